@@ -1,0 +1,1 @@
+"""Benchmarks, the user's own images, label noise and batches."""

@@ -1,0 +1,16 @@
+import difflib
+from collections.abc import Iterable
+
+
+class NoisyzooError(ValueError):
+    """A problem that the user can fix. The command line prints it without a traceback."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> NoisyzooError:
+    choices = sorted(known)
+    message = f"Unknown {kind} {name!r}."
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
+        message += f" Did you mean {nearest[0]!r}?"
+    elif 0 < len(choices) <= 40:
+        message += f" Choose from: {', '.join(choices)}."
+    return NoisyzooError(message)

@@ -1,0 +1,1 @@
+"""Label lists, plots and pages made from finished runs."""
