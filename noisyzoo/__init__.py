@@ -1,0 +1,64 @@
+"""Models, robust losses and sample-selection strategies for partly wrong labels."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.timm_hook import register_models_with_timm
+from noisyzoo.version import __version__
+
+if TYPE_CHECKING:
+    from noisyzoo.data.dataset import Indexed
+    from noisyzoo.factory import create_model
+    from noisyzoo.fitting.fit import fit
+    from noisyzoo.fitting.scoring import score_labels
+    from noisyzoo.losses import Loss, create_loss, list_losses, register_loss
+    from noisyzoo.models import list_models
+    from noisyzoo.recipes import list_recipes
+    from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
+
+__all__ = [
+    "Batch",
+    "Indexed",
+    "Loss",
+    "NoisyzooError",
+    "Strategy",
+    "__version__",
+    "create_loss",
+    "create_model",
+    "create_strategy",
+    "fit",
+    "list_losses",
+    "list_models",
+    "list_recipes",
+    "list_strategies",
+    "register_loss",
+    "register_strategy",
+    "score_labels",
+]
+
+# Importing torch takes seconds, which `noisyzoo --help` should not wait for.
+_HOMES = {
+    "data.dataset": ("Indexed",),
+    "factory": ("create_model",),
+    "fitting.fit": ("fit",),
+    "fitting.scoring": ("score_labels",),
+    "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
+    "models": ("list_models",),
+    "recipes": ("list_recipes",),
+    "strategies": ("Batch", "Strategy", "create_strategy", "list_strategies", "register_strategy"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_models_with_timm()

@@ -14,3 +14,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> NoisyzooError:
     elif 0 < len(choices) <= 40:
         message += f" Choose from: {', '.join(choices)}."
     return NoisyzooError(message)
+
+
+class Interrupted(BaseException):
+    """Training stopped on a signal, after saving its state."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number

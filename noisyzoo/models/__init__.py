@@ -1,0 +1,34 @@
+"""Architectures for small images. They are registered with timm, and any timm name works beside them."""
+
+from typing import Any
+
+import timm
+from torch import nn
+
+from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.registry import import_submodules, matching
+
+import_submodules(__name__)
+
+
+def list_models(pattern: str = "*") -> list[str]:
+    """The architectures that noisyzoo adds to timm's."""
+    ours = (name for name in timm.list_models() if timm.model_entrypoint(name).__module__.startswith(__name__))
+    return matching(ours, pattern)
+
+
+def check_architecture(name: str) -> None:
+    if not timm.is_model(name):
+        raise unknown_name("model", name, timm.list_models())
+    if "." in name and name not in timm.list_pretrained():
+        raise unknown_name("model", name, timm.list_pretrained())
+
+
+def create_architecture(name: str, *, pretrained: bool = False, **arguments: Any) -> nn.Module:
+    check_architecture(name)
+    if pretrained and not timm.is_model_pretrained(name.split(".")[0]):
+        raise NoisyzooError(f"{name} has no pretrained weights.")
+    try:
+        return timm.create_model(name, pretrained=pretrained, **arguments)
+    except TypeError as error:
+        raise NoisyzooError(f"Cannot build {name} with {arguments}: {error}") from error
