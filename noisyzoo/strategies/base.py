@@ -1,0 +1,166 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.losses.base import at_least_float32
+from noisyzoo.method import Method
+from noisyzoo.options import in_range
+from noisyzoo.registry import Registry
+from noisyzoo.strategies.network import Network, gather, world_size
+
+View = Literal["weak", "strong"]
+Networks = nn.Module | Sequence[nn.Module] | Sequence[Network]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`views` holds one augmented copy of the images for each entry of `strategy.views`."""
+
+    views: Sequence[Tensor]
+    labels: Tensor
+    indices: Tensor
+
+
+class Strategy(nn.Module, Method):
+    """Per-sample state and mathematics. It owns no network, optimiser, loader or loop.
+
+    A subclass gives `loss`, or `step` if it needs the images. Both keep shapes static and read no tensor on
+    the host. What varies with the epoch goes into a buffer that `schedule` fills, or into `phase`.
+    """
+
+    num_networks: ClassVar[int] = 1
+    scheduled: bool = True
+    selected: Tensor | None
+
+    def __init__(self, num_samples: int, num_classes: int, *, selects: bool = False) -> None:
+        super().__init__()
+        self.num_samples = in_range("num_samples", num_samples, 1)
+        self.num_classes = in_range("num_classes", num_classes, 2)
+        self.epoch = -1
+        self.phase = 0
+        self.refitted_epoch = -1
+        # Whether each given label was trusted on the sample's last visit.
+        self.register_buffer("selected", torch.ones(num_samples, dtype=torch.bool) if selects else None)
+
+    def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        """The batch's loss from fp32 logits, which are [K, B, C] where there are K > 1 networks."""
+        raise NoisyzooError(f"{type(self).__name__} needs the images: call strategy.step(networks, Batch(...)).")
+
+    def step(self, networks: Networks, batch: Batch) -> Tensor:
+        """Run the networks on the batch, and return the loss."""
+        logits = [network(batch.views[0]) for network in self.begin(networks, batch)]
+        return self.loss(torch.stack(logits) if self.num_networks > 1 else logits[0], batch.labels, batch.indices)
+
+    def schedule(self, epoch: int) -> None:
+        """Set `phase` and fill scalar buffers, from the epoch alone."""
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """The augmentations that `step` needs in this phase."""
+        return ("weak",)
+
+    @property
+    def needs_refit(self) -> bool:
+        """Whether this epoch must start with `refit`."""
+        return False
+
+    def refit(self, logits: Tensor, labels: Tensor) -> None:
+        """Take evaluation-mode logits of the whole training set, in index order. Overrides call this first."""
+        expected = (self.num_networks,) * (self.num_networks > 1) + (self.num_samples, self.num_classes)
+        if logits.shape != expected:
+            raise NoisyzooError(f"refit needs logits of shape {list(expected)}, not {list(logits.shape)}.")
+        self.refitted_epoch = self.epoch
+
+    def epoch_batches(self, batch_size: int, generator: torch.Generator) -> Tensor:
+        """The epoch's sample indices on the CPU, one row a step. A last short batch is left out."""
+        size = min(batch_size, self.num_samples)
+        order = torch.randperm(self.num_samples, generator=generator)
+        return order[: self.num_samples // size * size].view(-1, size)
+
+    def param_groups(self) -> list[dict[str, Any]]:
+        """What to add to the optimiser. A group with its own `lr` keeps it throughout."""
+        parameters = list(self.parameters())
+        return [{"params": parameters}] if parameters else []
+
+    def restart_epochs(self, epochs: int) -> tuple[int, ...]:
+        """Epochs at which the networks and the learning-rate schedule should start afresh."""
+        return ()
+
+    def restart(self) -> None:
+        """Called when they have."""
+
+    def label_scores(self, labels: Tensor) -> tuple[Tensor, Tensor] | None:
+        """A suggested label and a doubt in [0, 1] for every sample, where the method has its own."""
+        return None
+
+    def metrics(self) -> dict[str, float]:
+        """Figures of the method's own, for the epoch's line in `metrics.jsonl`."""
+        return {}
+
+    def set_epoch(self, epoch: int) -> None:
+        """Call at the start of every epoch, counted from 0."""
+        self.epoch = in_range("epoch", epoch, 0)
+        self.schedule(epoch)
+
+    def forward(self, logits: Tensor | Sequence[Tensor], labels: Tensor, indices: Tensor | None = None) -> Tensor:
+        logits = at_least_float32(logits if isinstance(logits, Tensor) else torch.stack(list(logits)))
+        expected = (self.num_networks,) * (self.num_networks > 1) + (len(labels), self.num_classes)
+        if logits.shape != expected:
+            raise NoisyzooError(f"Expected logits of shape {list(expected)}, not {list(logits.shape)}.")
+        if indices is None:
+            raise NoisyzooError("Call strategy(logits, labels, indices); noisyzoo.Indexed(data) adds the indices.")
+        labels, indices = labels.to(logits.device, torch.long), torch.as_tensor(indices).to(logits.device, torch.long)
+        self._check(labels, indices)
+        if self.training and world_size() > 1:
+            logits, labels, indices = gather(logits, dim=-2), gather(labels), gather(indices)
+        return self.loss(logits, labels, indices)
+
+    def begin(self, networks: Networks, batch: Batch) -> Sequence[Network]:
+        """Start a `step`: check a user's arguments, and wrap the networks."""
+        listed: list[Any] = list(networks) if isinstance(networks, Sequence | nn.ModuleList) else [networks]
+        if all(isinstance(network, Network) for network in listed):
+            return listed
+        if len(listed) != self.num_networks:
+            raise NoisyzooError(f"{type(self).__name__} trains {self.num_networks} network(s), not {len(listed)}.")
+        if isinstance(batch.views, Tensor) or len(batch.views) < len(self.views):
+            raise NoisyzooError(f"Batch.views must be a list with one image tensor for each of {self.views}.")
+        if self.training and world_size() > 1:
+            raise NoisyzooError("In several processes, step() works only through `noisyzoo train`.")
+        self._check(batch.labels, batch.indices)
+        return [Network(network) for network in listed]
+
+    def remember(self, table: Tensor | None, indices: Tensor, values: Tensor) -> None:
+        """Write rows of per-sample state, unless in evaluation mode."""
+        if self.training and table is not None:
+            table[indices] = values.detach().to(table.dtype)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor([self.epoch, self.refitted_epoch])
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.epoch, self.refitted_epoch = state.tolist()
+        if self.epoch >= 0:
+            self.schedule(self.epoch)
+
+    def _check(self, labels: Tensor, indices: Tensor) -> None:
+        name = type(self).__name__
+        if self.scheduled and self.epoch < 0:
+            raise NoisyzooError(f"{name} follows a schedule: call strategy.set_epoch(epoch) before every epoch.")
+        if self.training and self.needs_refit and self.refitted_epoch != self.epoch:
+            raise NoisyzooError(f"{name} needs strategy.refit(logits, labels) on the whole set before this epoch.")
+        if indices.shape != labels.shape:
+            raise NoisyzooError(f"Got {len(labels)} labels but indices of shape {list(indices.shape)}.")
+        if labels.is_cuda and torch.cuda.is_current_stream_capturing():
+            return
+        for what, values, limit in (("indices", indices, self.num_samples), ("labels", labels, self.num_classes)):
+            low, high = torch.stack(values.aminmax()).tolist()
+            if low < 0 or high >= limit:
+                raise NoisyzooError(f"{what} must lie between 0 and {limit - 1}, but run from {low} to {high}.")
+
+
+STRATEGIES = Registry[Strategy]("strategy")
+register_strategy = STRATEGIES.register
