@@ -1,0 +1,61 @@
+"""Pixels for lists of indices, from memory or from files, on the training device."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from noisyzoo.data.images import Images, StreamedImages
+from noisyzoo.errors import NoisyzooError
+
+
+class _Decoder(Dataset[Tensor | str]):
+    def __init__(self, images: StreamedImages, reduced: bool) -> None:
+        self.images, self.reduced = images, reduced
+
+    def __getitem__(self, indices: list[int]) -> Tensor | str:
+        try:
+            return self.images.decode(indices, reduced=self.reduced)
+        except NoisyzooError as error:
+            return str(error)  # raised in a worker, it would arrive wrapped in that worker's traceback
+
+
+def _ignore_interrupts(_worker: int) -> None:
+    """Signals meant for the trainer would kill its workers in mid-step, before it can save its state."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.setpgrp()
+
+
+def resident(images: Images, device: torch.device) -> Images:
+    """Move images that are in memory to the device, if they leave most of it free."""
+    if isinstance(images, StreamedImages):
+        return images
+    too_large = device.type == "cuda" and images.nbytes > torch.cuda.mem_get_info(device)[0] // 3
+    return images if too_large else images.to(device)
+
+
+def pixel_batches(
+    images: Images, batches: Sequence[Tensor] | Tensor, device: torch.device, *, workers: int = 0, reduced: bool = False
+) -> Iterator[Tensor]:
+    if isinstance(images, Tensor):
+        for indices in batches:
+            yield images[indices.to(images.device)].to(device)
+        return
+    loader = DataLoader(
+        _Decoder(images, reduced),
+        sampler=[indices.tolist() for indices in batches],
+        batch_size=None,
+        num_workers=min(workers, len(batches) // 4),
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_ignore_interrupts,
+        generator=torch.Generator(),  # or the loader would draw from the global stream, and break exact resume
+    )
+    for pixels in loader:
+        if isinstance(pixels, str):
+            raise NoisyzooError(pixels)
+        yield pixels.to(device, non_blocking=True)

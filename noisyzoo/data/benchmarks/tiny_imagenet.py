@@ -1,0 +1,34 @@
+from pathlib import Path
+
+from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
+from noisyzoo.data.benchmarks.class_folders import image_names
+from noisyzoo.data.dataset import ImageData
+from noisyzoo.errors import NoisyzooError
+
+
+@register_benchmark("tiny_imagenet")
+class TinyImageNet(Benchmark):
+    """Classes are the sorted WordNet ids. The validation set is the test set, since the official one has no labels."""
+
+    title = "Tiny ImageNet"
+    num_classes = 200
+    size = 64
+    folders = ("tiny-imagenet-200", "tiny_imagenet", "tiny-imagenet")
+    archive = ("http://cs231n.stanford.edu/tiny-imagenet-200.zip", "90528d7ca1a48142e341f4ef8d21d0de")
+
+    def is_official(self, folder: Path) -> bool:
+        return (folder / "wnids.txt").is_file() and any((folder / "val" / "images").glob("*"))
+
+    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+        ids = tuple(sorted(read_lines(folder / "wnids.txt")))
+        label_of = {wnid: label for label, wnid in enumerate(ids)}
+        names = [name for wnid in ids if train for name in image_names(folder / "train" / wnid, folder)]
+        annotations = folder / "val" / "val_annotations.txt"
+        rows = [line.split() for line in read_lines(annotations)]
+        if bad := [row for row in rows if len(row) < 2 or row[1] not in label_of]:
+            raise NoisyzooError(f"{annotations} has a line without a known class: {' '.join(bad[0])!r}.")
+        return ImageData(
+            ids,
+            self.split(folder, names, [label_of[name.split("/")[1]] for name in names], size),
+            self.split(folder, [f"val/images/{row[0]}" for row in rows], [label_of[row[1]] for row in rows], size),
+        )
