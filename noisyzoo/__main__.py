@@ -1,0 +1,4 @@
+from noisyzoo.cli import main
+
+if __name__ == "__main__":
+    main()

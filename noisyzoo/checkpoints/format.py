@@ -1,0 +1,134 @@
+"""A checkpoint is `model.safetensors` and timm's `config.json`, with our own keys at the top level."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.files import atomic_path, read_json, write_json
+from noisyzoo.models import create_architecture
+
+FORMAT_VERSION = 1
+WEIGHTS, CONFIG = "model.safetensors", "config.json"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Squash to `resize` pixels a side, crop the centre `size`, and normalise."""
+
+    size: int
+    resize: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def from_timm(cls, cfg: dict[str, Any]) -> "Preprocessing":
+        size = cfg["input_size"][-1]
+        return cls(size, int(size / cfg["crop_pct"]), tuple(cfg["mean"]), tuple(cfg["std"]))
+
+    def to_timm(self) -> dict[str, Any]:
+        exact = int(self.size / (self.size / self.resize)) == self.resize  # timm rounds the quotient down
+        return {
+            "input_size": [3, self.size, self.size],
+            "crop_pct": self.size / (self.resize if exact else self.resize + 0.25),
+            "crop_mode": "squash",
+            "interpolation": "bilinear",
+            "mean": list(self.mean),
+            "std": list(self.std),
+        }
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def save_checkpoint(
+    folder: Path,
+    network: nn.Module,
+    *,
+    class_names: Sequence[str],
+    preprocessing: Preprocessing,
+    recipe: dict[str, Any],
+    model_args: dict[str, Any] | None = None,
+    half: bool = False,
+) -> None:
+    """Save a timm model. Nothing of its starting weights' tag, licence or test size carries over."""
+    weights = {
+        name: value.to("cpu", torch.float16 if half and value.is_floating_point() else value.dtype, copy=True)
+        for name, value in network.state_dict().items()
+    }
+    with atomic_path(folder / WEIGHTS) as partial:
+        partial.write_bytes(save({name: value.contiguous() for name, value in weights.items()}))
+    source: Any = network.pretrained_cfg
+    structure = {key: source[key] for key in ("first_conv", "classifier", "fixed_input_size") if key in source}
+    config = {
+        "architecture": source["architecture"],
+        "num_classes": len(class_names),
+        "label_names": list(class_names),
+        "model_args": model_args or {},
+        # Naming the file keeps timm from falling back to a pickle.
+        "pretrained_cfg": preprocessing.to_timm() | structure | {"hf_hub_filename": WEIGHTS},
+        "format_version": FORMAT_VERSION,
+        "weights_sha256": sha256(folder / WEIGHTS),
+        "recipe": recipe,
+    }
+    write_json(folder / CONFIG, config)
+
+
+def check_version(record: Any, what: str, newest: int = FORMAT_VERSION) -> None:
+    version = record.get("format_version") if isinstance(record, dict) else None
+    if not isinstance(version, int):
+        raise NoisyzooError(f"{what} was not written by noisyzoo: it has no format version.")
+    if version > newest:
+        raise NoisyzooError(f"{what} has format version {version}, and this noisyzoo reads up to {newest}. Upgrade it.")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        unfinished = " Its run has not finished: repeat its command with --resume." * (folder / "state").is_dir()
+        raise NoisyzooError(f"{folder} is not a checkpoint: it has no {CONFIG}.{unfinished}")
+    config = read_json(folder / CONFIG)
+    check_version(config, str(folder / CONFIG))
+    needed = {"architecture", "num_classes", "label_names", "model_args", "pretrained_cfg", "weights_sha256", "recipe"}
+    if missing := needed - config.keys():
+        raise NoisyzooError(f"{folder / CONFIG} is damaged: it lacks {', '.join(sorted(missing))}.")
+    return config
+
+
+def verify_weights(folder: Path, expected_sha256: str) -> None:
+    path = folder / WEIGHTS
+    if not path.is_file():
+        raise NoisyzooError(f"{folder} has no {WEIGHTS}. Pickled weights are never loaded.")
+    if sha256(path) != expected_sha256:
+        with path.open("rb") as file:
+            if file.read(9)[8:] != b"{":
+                raise NoisyzooError(f"{path} is not a safetensors file. Pickled weights are never loaded.")
+        raise NoisyzooError(f"{path} is damaged: its SHA-256 differs from the recorded one.")
+
+
+def load_checkpoint(folder: Path) -> nn.Module:
+    """The model in evaluation mode, with its preprocessing and `label_names` in `pretrained_cfg`."""
+    config = read_config(folder)
+    verify_weights(folder, config["weights_sha256"])
+    # timm's own arguments could make it open other files, among them pickles.
+    foreign = [key for key in config["model_args"] if key.startswith(("pretrained", "checkpoint", "cache"))]
+    if foreign or ":" in config["architecture"]:
+        raise NoisyzooError(f"{folder / CONFIG} asks for weights from elsewhere, which is not allowed.")
+    network: Any = create_architecture(
+        config["architecture"], num_classes=config["num_classes"], **config["model_args"]
+    )
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (SafetensorError, RuntimeError) as error:
+        raise NoisyzooError(f"{folder / WEIGHTS} does not hold weights of {config['architecture']}: {error}") from error
+    described = {key: config[key] for key in ("architecture", "num_classes", "label_names")}
+    network.pretrained_cfg = network.default_cfg = config["pretrained_cfg"] | described
+    return network.eval()

@@ -1,0 +1,58 @@
+"""The `noisyzoo` command. Each command imports torch only once it runs, so that `--help` is quick."""
+
+import os
+import shlex
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from noisyzoo.cli import train
+from noisyzoo.errors import Interrupted, NoisyzooError
+from noisyzoo.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("train")(train.train)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"noisyzoo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Train image classifiers on partly wrong labels."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # type: ignore[assignment]
+    try:
+        app(arguments, prog_name="noisyzoo")
+    except Interrupted as stop:
+        flag = ["--resume"] * (arguments[0] != "compare" and "--resume" not in arguments)
+        _exit(
+            f"Stopped, and the state is saved. Continue with:\n  {_command(arguments + flag)}", 128 + stop.signal_number
+        )
+    except NoisyzooError as error:
+        _exit(f"Error: {error}")
+    except OSError as error:
+        _exit(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+
+
+def _command(arguments: list[str]) -> str:
+    if (processes := os.environ.get("LOCAL_WORLD_SIZE")) is None:
+        return shlex.join(["noisyzoo", *arguments])
+    launcher = f"--nproc-per-node {processes}" if processes == os.environ["WORLD_SIZE"] else "YOUR_OPTIONS"
+    return f"torchrun {launcher} -m noisyzoo {shlex.join(arguments)}"
+
+
+def _exit(message: str, status: int = 1) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)

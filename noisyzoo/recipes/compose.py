@@ -1,0 +1,95 @@
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, get_type_hints
+
+import timm
+
+from noisyzoo.data.noise import Noise
+from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.method import Task
+from noisyzoo.models import check_architecture
+from noisyzoo.reports.diagnostics import DIAGNOSED
+from noisyzoo.strategies import method_class, method_options, state_bytes
+from noisyzoo.training.settings import Settings
+
+SETTABLE = {
+    name: kind
+    for name, kind in get_type_hints(Settings).items()
+    if name not in ("method", "options", "dataset", "model_args")
+}
+
+
+def compose(
+    method: str,
+    protocol: Settings,
+    num_classes: int,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    noise_rate: float | None = None,
+) -> Settings:
+    """The protocol, then the method's own settings scaled to its length, then the overrides. All are checked.
+
+    A method that needs the noise rate gets `noise_rate`, or else the nominal rate of the noise spec.
+    """
+    kind, known_options = method_class(method), method_options(method)
+    if reason := kind.unsuitable(num_classes):
+        raise NoisyzooError(f"{method} cannot work on {protocol.dataset}: {reason}")
+    of_loop, of_model, of_method = _sort(overrides or {}, known_options)
+
+    asked = replace(protocol, **of_loop)
+    check_architecture(asked.model)
+    noise = Noise.parse(asked.noise)
+    rate = noise.nominal_rate if noise_rate is None else noise_rate
+    task = Task(asked.dataset, asked.protocol, num_classes, asked.epochs, noise.kind, rate)
+    options = ({"noise_rate": rate} if "noise_rate" in known_options else {}) | kind.recipe_options(task) | of_method
+    composed = {
+        "method": method,
+        "options": options,
+        "milestones": tuple(task.scaled(milestone, of=protocol.epochs) for milestone in protocol.milestones),
+        "model_args": (protocol.model_args if asked.model == protocol.model else {}) | of_model,
+        "pretrained": protocol.pretrained and _has_weights(asked.model),
+    }
+    settings = replace(protocol, **(composed | kind.recipe_settings(task) | of_loop))
+    state_bytes(method, 1, num_classes, options)  # builds the strategy, which checks its options
+    if settings.diagnostics and not issubclass(kind, DIAGNOSED):
+        raise NoisyzooError("Only foci, complementary and complementary_mixup have a diagnostic plot.")
+    return settings
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` texts as overrides. Values are numbers, lists, true, false, none or else text."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise NoisyzooError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        key = key.replace("-", "_")
+        value = text if SETTABLE.get(key) is str else _literal(text)
+        overrides[key] = (value,) if key == "milestones" and isinstance(value, int) else value
+    return overrides
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _has_weights(model: str) -> bool:
+    return timm.is_model_pretrained(model.split(".")[0])
+
+
+def _sort(overrides: Mapping[str, Any], known_options: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+    of_loop, of_model, of_method = {}, {}, {}
+    for key, value in overrides.items():
+        if key in SETTABLE:
+            of_loop[key] = value
+        elif key in known_options:
+            of_method[key] = value
+        elif key.startswith("model."):
+            of_model[key.removeprefix("model.")] = value
+        else:
+            raise unknown_name("setting", key, {*SETTABLE, *known_options})
+    return of_loop, of_model, of_method

@@ -1,0 +1,43 @@
+"""`labels.csv`: every training sample, most suspect first."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noisyzoo.files import atomic_path
+
+FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+
+
+def as_cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula. `from_cell` undoes it."""
+    return f"'{text}" if FORMULA_START.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA_START.match(cell) else cell
+
+
+def write_labels(
+    target: Path,
+    names: Sequence[str],
+    class_names: Sequence[str],
+    *,
+    given: ArrayLike,
+    suggested: ArrayLike,
+    scores: ArrayLike,
+    suspect: ArrayLike,
+) -> None:
+    given, suggested, scores, suspect = map(np.asarray, (given, suggested, scores, suspect))
+    classes = [as_cell(name) for name in class_names]
+    with atomic_path(target) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["path", "given", "suggested", "score", "suspect"])
+        writer.writerows(
+            (as_cell(names[i]), classes[given[i]], classes[suggested[i]], f"{scores[i]:.6f}", int(suspect[i]))
+            for i in np.argsort(-scores, kind="stable")
+        )

@@ -1,0 +1,39 @@
+"""How well a selection or a list of suspects matches the true labels, where those are known."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from noisyzoo.data.dataset import Split
+
+
+def precision_recall(chosen: Tensor, wanted: Tensor) -> tuple[float | None, float | None]:
+    hits = int((chosen & wanted).sum())
+    precision, recall = (hits / total if total else None for total in (int(chosen.sum()), int(wanted.sum())))
+    return precision, recall
+
+
+def selection_metrics(selected: Tensor, visited: Tensor, train: Split, num_classes: int) -> dict[str, Any]:
+    kept, labels = selected[visited], train.labels[visited]
+    metrics: dict[str, Any] = {
+        "kept": int(kept.sum()) / len(kept),
+        "kept_by_class": torch.bincount(labels[kept], minlength=num_classes).tolist(),
+    }
+    if train.true_labels is not None:
+        precision, recall = precision_recall(kept, labels == train.true_labels[visited])
+        metrics |= {"selection_precision": precision, "selection_recall": recall}
+    return metrics
+
+
+def detection_metrics(scores: Tensor, train: Split) -> dict[str, Any]:
+    from sklearn.metrics import average_precision_score
+
+    metrics: dict[str, Any] = {"suspects": int((scores > 0.5).sum())}
+    if train.true_labels is not None:
+        wrong = train.labels != train.true_labels
+        metrics["realised_noise"] = int(wrong.sum()) / len(wrong)
+        if wrong.any():
+            metrics["suspect_precision"], metrics["suspect_recall"] = precision_recall(scores > 0.5, wrong)
+            metrics["score_average_precision"] = float(average_precision_score(wrong, scores))
+    return metrics

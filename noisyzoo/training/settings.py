@@ -1,0 +1,86 @@
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, get_type_hints
+
+from noisyzoo.data.noise import Noise
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.options import check_options, in_range
+
+# These change how fast a run goes and what it draws, not what it is.
+INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides a run, besides the data. `docs/training.md` explains each field."""
+
+    method: str = "ce"
+    options: dict[str, Any] = field(default_factory=dict)
+    dataset: str = "custom"
+    protocol: str = "custom"
+    noise: str = "none"
+    seed: int = 0
+    subset: int | None = None
+    samples_per_class: int | None = None
+    holdout: float = 0.0
+
+    model: str = "small_cnn"
+    model_args: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool = False
+    image_size: int = 32
+    resize: int | None = None
+    crop_padding: int = 0
+    flip: bool = False
+
+    epochs: int = 100
+    batch_size: int = 128
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    lr: float = 0.1
+    momentum: float = 0.9
+    nesterov: bool = False
+    weight_decay: float = 5e-4
+    schedule: Literal["step", "cosine"] = "step"
+    milestones: tuple[int, ...] = ()
+    lr_decay: float = 0.1
+    lr_warmup: float = 0.0
+    clip_grad: float | None = None
+    weight_average: float = 0.0
+
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: Literal["auto", "on", "off"] = "auto"
+    cuda_graph: bool = True
+    workers: int | None = None
+    diagnostics: bool = False
+
+    def __post_init__(self) -> None:
+        check_options("recipe", vars(self), get_type_hints(Settings))
+        object.__setattr__(self, "noise", str(Noise.parse(self.noise)))
+        object.__setattr__(self, "milestones", tuple(self.milestones))
+        least = {"epochs": 1, "batch_size": 2, "image_size": 1, "subset": 2, "samples_per_class": 1}
+        least |= dict.fromkeys(("crop_padding", "weight_decay", "weight_average", "workers"), 0)
+        for name, low in (least | {"resize": self.image_size}).items():
+            if getattr(self, name) is not None:
+                in_range(name, getattr(self, name), low)
+        for name in ("lr", "lr_decay", "clip_grad"):
+            if getattr(self, name) is not None:
+                in_range(name, getattr(self, name), 0, ends="(]")
+        for name in ("holdout", "momentum", "lr_warmup"):
+            in_range(name, getattr(self, name), 0, 1, ends="[)")
+        in_range("seed", self.seed, 0, 2**32, ends="[)")
+        if self.nesterov and not self.momentum:
+            raise NoisyzooError("nesterov needs a momentum above 0. Add --set nesterov=false.")
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}_{self.dataset}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name} | asdict(self) | {"milestones": list(self.milestones)}
+
+    def differences(self, recorded: dict[str, Any]) -> list[str]:
+        """How a recorded run differs from these settings. A field that it lacks had its default."""
+        before = Settings().to_json() | recorded
+        return [
+            f"{name} was {before[name]}, is now {value}"
+            for name, value in self.to_json().items()
+            if name not in (*INCIDENTAL, "name") and before[name] != value
+        ]

@@ -1,0 +1,203 @@
+"""The one loop. It knows strategies by their hooks, never by name."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noisyzoo.data.augment import Augment
+from noisyzoo.data.batches import pixel_batches, resident
+from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.images import Images
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.reports.selection import selection_metrics
+from noisyzoo.strategies import method_class
+from noisyzoo.strategies.network import Network, world_size
+from noisyzoo.training.build import build_network, build_strategy, preprocessing_of
+from noisyzoo.training.distributed import shard, unshard
+from noisyzoo.training.hardware import choose_precision, default_workers, memory_format
+from noisyzoo.training.inference import logit_batches
+from noisyzoo.training.label_evidence import LabelEvidence
+from noisyzoo.training.optimization import Optimizer, WeightAverage, learning_rate
+from noisyzoo.training.settings import Settings
+from noisyzoo.training.step import AcceleratedNetwork, EagerStep, GraphedStep
+
+PIXELS_THAT_REPAY_COMPILING = 10**10  # about 200 epochs of CIFAR
+
+
+@dataclass
+class Position:
+    epoch: int = 0
+    step: int = 0
+    steps_in_epoch: int = 1
+    seconds_in_epoch: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(self, settings: Settings, data: ImageData, device: torch.device) -> None:
+        self.settings, self.data, self.device = settings, data, device
+        if min(settings.batch_size, len(data.train)) < 2 * world_size():
+            raise NoisyzooError("Training needs a batch of at least two images for each process.")
+        self.precision = choose_precision(device, settings.precision)
+        self.workers = default_workers(device) // world_size() if settings.workers is None else settings.workers
+        self.strategy = build_strategy(settings, len(data.train), len(data.class_names), device)
+        self.networks = self._fresh_networks(epoch=0)
+        self.average = WeightAverage(self.networks) if settings.weight_average else None
+        self.preprocessing = preprocessing_of(settings, self.networks[0])
+        self.augment = Augment(
+            settings.image_size, settings.crop_padding, settings.flip, self.preprocessing.mean, self.preprocessing.std
+        ).to(device)
+        self.images, self.labels = resident(data.train.images, device), data.train.labels.to(device)
+        self.scored = {
+            name: Split(resident(split.images, device), split.labels.to(device), split.names)
+            for name, split in (("test", data.test), ("holdout", data.holdout))
+            if split
+        }
+        self.optimizer = Optimizer(settings, self.networks, self.strategy, device, self.precision)
+        self.evidence = LabelEvidence(len(data.train), settings.epochs)
+        self.position = Position()
+        self._random_state: dict[str, Tensor] | None = None
+
+        cuda = device.type == "cuda"
+        long_run = settings.epochs * len(data.train) * settings.image_size**2 >= PIXELS_THAT_REPAY_COMPILING
+        self.compiled = settings.compile == "on" or (settings.compile == "auto" and cuda and long_run)
+        self.graphed = cuda and settings.cuda_graph and method_class(settings.method).capturable and world_size() == 1
+        wrapped: list[Network] = [AcceleratedNetwork(n, self.precision, compiled=self.compiled) for n in self.networks]
+        self.eager = EagerStep(wrapped, self.strategy, self.optimizer, self.augment, self.labels)
+        self.step = GraphedStep(self.eager) if self.graphed else self.eager
+        if cuda:
+            torch.backends.cudnn.benchmark = True
+
+    @property
+    def results_of(self) -> nn.ModuleList:
+        """The networks that are evaluated. The first is the one that is saved."""
+        return self.average.networks if self.average else self.networks
+
+    def train(self) -> Iterator[Position]:
+        """Yields after every step, where `state_dict` is a point to resume from, and with step 0 after every epoch."""
+        at = self.position
+        while at.epoch < self.settings.epochs:
+            started = time.perf_counter() - at.seconds_in_epoch
+            batches = self._start_epoch()
+            at.steps_in_epoch = len(batches)
+            first, end = self._stage()
+            for pixels, indices in self._load(batches[at.step :]):
+                progress = (at.epoch - first + at.step / len(batches)) / (end - first)
+                self.optimizer.set_lr(learning_rate(self.settings, progress))
+                self.step(pixels, indices)
+                at.step += 1
+                if self.average:
+                    steps_done = (at.epoch - first) * len(batches) + at.step
+                    self.average.update(steps_done, self.settings.weight_average * len(batches))
+                at.seconds_in_epoch = time.perf_counter() - started
+                yield at
+            at.history.append(self._finish_epoch(batches, started))
+            at.epoch, at.step, at.seconds_in_epoch = at.epoch + 1, 0, 0.0
+            yield at
+
+    def predict(self, images: Images, *, network: int = 0, exact: bool = False) -> Iterator[Tensor]:
+        precision = torch.float32 if exact else self.precision
+        return logit_batches(self.results_of[network], images, self.augment, precision=precision, workers=self.workers)
+
+    def label_scores(self) -> tuple[Tensor, Tensor]:
+        """The suggested label and the doubt of every training sample."""
+        suggested, scores = self.strategy.label_scores(self.labels) or self.evidence.verdict(self.data.train.labels)
+        return suggested.cpu(), scores.cpu()
+
+    def state_dict(self) -> dict[str, Any]:
+        random_state = {"cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            random_state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
+        parts = {name: part.state_dict() for name, part in self._parts().items()}
+        return parts | {"position": vars(self.position), "loss_sum": self.eager.loss_sum, "random": random_state}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(saved[name])
+        self.position = Position(**saved["position"])
+        self.eager.loss_sum.copy_(saved["loss_sum"])
+        self._random_state = saved["random"]
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name) for name in ("networks", "strategy", "optimizer", "evidence")}
+        return parts | ({"average": self.average.networks} if self.average else {})
+
+    def _seed(self, epoch: int, purpose: int) -> int:
+        return int(np.random.SeedSequence([self.settings.seed, epoch, purpose]).generate_state(1)[0])
+
+    def _fresh_networks(self, epoch: int) -> nn.ModuleList:
+        torch.manual_seed(self._seed(epoch, 0))
+        networks = [build_network(self.settings, len(self.data.class_names)) for _ in range(self.strategy.num_networks)]
+        return nn.ModuleList(networks).to(self.device, memory_format=memory_format(self.device))  # type: ignore[call-overload]
+
+    def _stage(self) -> tuple[int, int]:
+        """The present stage's first epoch, and the first one after it."""
+        epoch, epochs = self.position.epoch, self.settings.epochs
+        bounds = [0, *(start for start in self.strategy.restart_epochs(epochs) if start < epochs), epochs]
+        return max(bound for bound in bounds if bound <= epoch), min(bound for bound in bounds if bound > epoch)
+
+    def _start_epoch(self) -> Tensor:
+        epoch = self.position.epoch
+        self.strategy.set_epoch(epoch)
+        if self.position.step == 0:
+            if self.strategy.needs_refit:
+                logits = [torch.cat([*self.predict(self.images, network=k)]) for k in range(len(self.networks))]
+                self._require_finite(sum(float(each.sum()) for each in logits))
+                self.strategy.refit(torch.stack(logits) if len(logits) > 1 else logits[0], self.labels)
+            if epoch and epoch == self._stage()[0]:
+                self.networks.load_state_dict(self._fresh_networks(epoch).state_dict())
+                self.optimizer.reset()
+                self.strategy.restart()
+            self.eager.loss_sum.zero_()
+        torch.manual_seed(self._seed(epoch, 1))
+        if saved := self._random_state:
+            torch.set_rng_state(saved["cpu"])
+            if self.device.type != "cpu" and self.device.type in saved:
+                torch.get_device_module(self.device).set_rng_state(saved[self.device.type], self.device)
+            self._random_state = None
+        self.networks.train()
+        order = torch.Generator().manual_seed(self._seed(epoch, 2))
+        return self.strategy.epoch_batches(self.settings.batch_size, order)
+
+    def _load(self, batches: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        on_device = batches.to(self.device)
+        pixels: Iterator[Tensor]
+        if isinstance(self.images, Tensor):
+            pixels = pixel_batches(self.images, batches.to(self.images.device), self.device)
+        else:
+            shards = [shard(indices) for indices in batches]
+            local = pixel_batches(self.images, shards, self.device, workers=self.workers, reduced=True)
+            pixels = (unshard(each, batches.shape[1]) for each in local)
+        return zip(pixels, on_device, strict=True)
+
+    def _finish_epoch(self, batches: Tensor, started: float) -> dict[str, Any]:
+        epoch = self.position.epoch
+        loss = self._require_finite(float(self.eager.loss_sum) / len(batches))
+        metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": self.optimizer.lr}
+        metrics["train_seconds"] = round(time.perf_counter() - started, 3)
+        for name, split in self.scored.items():
+            # The last epoch is scored in fp32, as the saved checkpoint will be.
+            logits = self.predict(split.images, exact=epoch + 1 == self.settings.epochs)
+            predicted = torch.cat([each.argmax(1) for each in logits])
+            metrics[f"{name}_accuracy"] = 100 * int((predicted == split.labels).sum()) / len(split)
+        if self.strategy.selected is not None:
+            selected, visited = self.strategy.selected.cpu(), batches.unique()
+            metrics |= selection_metrics(selected, visited, self.data.train, len(self.data.class_names))
+        if epoch in self.evidence.epochs:
+            self.evidence.add(epoch, self.predict(self.images), self.labels)
+            self._require_finite(float(self.evidence.margins.sum()))
+        return metrics | self.strategy.metrics() | {"seconds": round(time.perf_counter() - started, 3)}
+
+    def _require_finite(self, value: float) -> float:
+        if not math.isfinite(value):
+            raise NoisyzooError(
+                f"The loss turned NaN or infinite by epoch {self.position.epoch + 1}. "
+                f"Try a lower learning rate (--set lr={self.settings.lr / 10:g}) or --set clip_grad=5."
+            )
+        return value
