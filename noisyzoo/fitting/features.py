@@ -1,0 +1,62 @@
+"""The one pass of the pretrained network over the photos."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from noisyzoo.data.batches import pixel_batches
+from noisyzoo.data.dataset import Split, stratified_sample
+from noisyzoo.fitting.backbone import Backbone
+from noisyzoo.fitting.class_table import ClassTable
+from noisyzoo.fitting.leave_one_out import LeaveOneOut
+from noisyzoo.fitting.steps import Steps
+from noisyzoo.training.hardware import default_workers
+
+MIRROR_SAMPLE, MIRROR_TOLERANCE = 1000, 1.02
+
+
+@dataclass(frozen=True)
+class Features:
+    """Each is [views, N, ...]. The second view, if there is one, is the mirror image."""
+
+    final: Tensor
+    earlier: Tensor | None
+    activations: Tensor | None
+
+    def blocks(self, views: int) -> list[Tensor]:
+        """What labels are judged on."""
+        return [each[:views].mean(0) for each in (self.earlier, self.final) if each is not None]
+
+
+def compute_features(
+    backbone: Backbone, split: Split, steps: Steps, what: str, *, views: int, cache: bool, exact: bool
+) -> Features:
+    """With `exact`, photos are decoded just as they will be for prediction, which is slower for large JPEGs."""
+    device = backbone.device
+    batches = torch.arange(len(split)).split(128 if device.type == "cuda" else 8)
+    pixels = pixel_batches(split.images, batches, device, workers=default_workers(device), reduced=not exact)
+    tables: dict[str, Tensor] = {}
+    for indices, batch in zip(batches, steps.track(pixels, len(batches), what), strict=True):
+        for view in range(views):
+            for name, values in vars(backbone.embed(batch.flip(2) if view else batch)).items():
+                if values is not None and (cache or name != "activations"):
+                    if name not in tables:
+                        tables[name] = torch.empty(views, len(split), *values.shape[1:])
+                    tables[name][view, indices] = values.cpu()
+    return Features(tables["features"], tables.get("earlier"), tables.get("activations"))
+
+
+def useful_views(features: Features, labels: Tensor, first_copy: Tensor) -> int:
+    """1 where mirroring blurs the classes, as with letters or arrows, and otherwise 2."""
+    if len(features.final) == 1:
+        return 1
+    rows = stratified_sample(labels, MIRROR_SAMPLE, seed=0)
+    present, codes = labels[rows].unique(return_inverse=True)
+    plain, mirrored = (
+        LeaveOneOut([block[rows] for block in features.blocks(views)], first_copy[rows])
+        .best_penalty(ClassTable.one_hot(codes, len(present)))
+        .error
+        for views in (1, 2)
+    )
+    return 1 if mirrored > MIRROR_TOLERANCE * plain else 2
