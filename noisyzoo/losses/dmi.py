@@ -1,0 +1,42 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from noisyzoo.losses.base import Loss, register_loss
+from noisyzoo.method import Task
+from noisyzoo.options import in_range
+
+
+@register_loss("dmi")
+class DeterminantMutualInformation(Loss):
+    """−ln(|det(EᵀP)| + eps): one value for the batch, which every sample is given. Xu et al., 2019."""
+
+    capturable = False  # the determinant's gradient checks for singularity on the host
+
+    def __init__(self, eps: float = 0.001) -> None:
+        super().__init__()
+        self.eps = in_range("eps", eps, 0, ends="(]")
+
+    @classmethod
+    def recipe_options(cls, task: Task) -> dict[str, Any]:
+        # The determinant ignores which class is which, so it can only refine a cross-entropy model.
+        return {"warmup": task.scaled(75, of=100)}
+
+    @classmethod
+    def recipe_settings(cls, task: Task) -> dict[str, Any]:
+        return {"clip_grad": 5.0} | ({"batch_size": 256} if task.dataset == "clothing1m" else {})
+
+    @classmethod
+    def unsuitable(cls, num_classes: int) -> str | None:
+        if num_classes > 30:
+            return f"with {num_classes} classes nearly every batch lacks one, which makes the determinant zero."
+        return None
+
+    def per_sample(self, log_probs: Tensor, labels: Tensor) -> Tensor:
+        classes = log_probs.shape[-1]
+        joint = log_probs.new_zeros(classes, classes).index_add(0, labels, log_probs.exp())
+        # A batch that lacks a class has determinant 0, and is given no gradient.
+        complete = (joint.sum(1) > 0).all()
+        safe = torch.where(complete, joint, torch.eye(classes, device=joint.device))
+        return -(torch.linalg.det(safe).abs() * complete + self.eps).log().expand(len(labels))

@@ -1,0 +1,137 @@
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.losses.base import pick
+from noisyzoo.method import Task
+from noisyzoo.options import in_range
+from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
+from noisyzoo.strategies.mixing import Mixer
+from noisyzoo.strategies.mixtures import clean_probability
+from noisyzoo.strategies.network import Network
+from noisyzoo.strategies.probability import entropy, imbalance, normalize, one_hot, soft_cross_entropy
+
+
+@register_strategy("dividemix")
+class DivideMix(Strategy):
+    """Two networks split the data for each other by a mixture of losses, and train semi-supervised. Li et al., 2020.
+
+    After the warm-up, batches must come from `epoch_batches`: each row has four equal parts, the labelled and the
+    unlabelled samples of the first network, then those of the second.
+    """
+
+    num_networks = 2
+    clean: Tensor
+    unlabelled_weight: Tensor
+
+    def __init__(
+        self,
+        num_samples: int,
+        num_classes: int,
+        *,
+        warmup: int = 10,
+        lambda_u: float = 25.0,
+        ramp: int = 16,
+        threshold: float = 0.5,
+        mixup_alpha: float = 4.0,
+        confidence_penalty: bool = False,
+        per_class: bool = False,
+    ) -> None:
+        super().__init__(num_samples, num_classes, selects=True)
+        self.warmup, self.ramp = in_range("warmup", warmup, 0), in_range("ramp", ramp, 1)
+        self.lambda_u, self.threshold = in_range("lambda_u", lambda_u, 0), in_range("threshold", threshold, 0, 1)
+        self.confidence_penalty, self.per_class = confidence_penalty, per_class
+        self.mixer = Mixer(mixup_alpha, dominant=True)
+        self.register_buffer("clean", torch.ones(2, num_samples))  # row k is for network k, from its peer's losses
+        self.register_buffer("unlabelled_weight", torch.tensor(0.0))
+
+    @classmethod
+    def recipe_options(cls, task: Task) -> dict[str, Any]:
+        if task.dataset == "clothing1m":
+            return {"warmup": task.scaled(1, of=80), "lambda_u": 0.0, "mixup_alpha": 0.5, "confidence_penalty": True}
+        light, extreme = task.noise_rate <= 0.2, task.noise_rate >= 0.9
+        if task.many_classes:
+            lambda_u = 25.0 if light else 150.0
+        else:
+            lambda_u = 0.0 if light or task.class_conditional else 50.0 if extreme else 25.0
+        return {
+            "warmup": task.scaled(30 if task.many_classes else 10, of=300, at_least=min(3, task.epochs // 2)),
+            "ramp": task.scaled(16, of=300),
+            "lambda_u": lambda_u,
+            "threshold": 0.6 if task.many_classes and extreme else 0.5,
+            "confidence_penalty": task.class_conditional,
+        }
+
+    def schedule(self, epoch: int) -> None:
+        self.phase = int(epoch >= self.warmup)
+        self.unlabelled_weight.fill_(self.lambda_u * min(1, max(0, (epoch - self.warmup + 0.5) / self.ramp)))
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return ("weak", "weak") if self.phase else ("weak",)
+
+    @property
+    def needs_refit(self) -> bool:
+        return self.phase > 0
+
+    def refit(self, logits: Tensor, labels: Tensor) -> None:
+        super().refit(logits, labels)
+        groups = labels if self.per_class else torch.zeros_like(labels)
+        for clean, peer_losses in zip(self.clean, -pick(logits.float().log_softmax(-1), labels).flip(0), strict=True):
+            for group in groups.unique():
+                clean[groups == group] = clean_probability(peer_losses[groups == group])
+        assert self.selected is not None
+        self.selected.copy_(self.clean[0] > self.threshold)
+
+    def epoch_batches(self, batch_size: int, generator: torch.Generator) -> Tensor:
+        if self.phase == 0:
+            return super().epoch_batches(batch_size, generator)
+        labelled = (self.clean > self.threshold).cpu()
+        pools = [side.nonzero()[:, 0] for mask in labelled for side in (mask, ~mask)]
+        if not all(map(len, pools)):
+            warnings.warn("DivideMix's split left one side empty; all samples stand in for it.", stacklevel=2)
+            pools = [pool if len(pool) else torch.arange(self.num_samples) for pool in pools]
+        part = max(1, min(batch_size, self.num_samples) // 2)
+        steps = max(1, max(len(pools[0]), len(pools[2])) // part)
+
+        def cycle(pool: Tensor) -> Tensor:
+            passes = [torch.randperm(len(pool), generator=generator) for _ in range(-(-steps * part // len(pool)))]
+            return pool[torch.cat(passes)[: steps * part]].view(steps, part)
+
+        return torch.cat([cycle(pool) for pool in pools], 1)
+
+    def step(self, networks: Networks, batch: Batch) -> Tensor:
+        first, second = self.begin(networks, batch)
+        if self.phase == 0:
+            return self.warmup_loss(first(batch.views[0]), batch) + self.warmup_loss(second(batch.views[0]), batch)
+        if len(batch.labels) % 4:
+            raise NoisyzooError("After its warm-up, DivideMix needs the batches that its epoch_batches() lists.")
+        views = torch.stack(list(batch.views[:2]), 0).unflatten(1, (2, 2, -1))  # view, network, side, sample
+        labels, indices = (each.view(2, 2, -1)[:, 0] for each in (batch.labels, batch.indices))
+        pairs = enumerate([(first, second), (second, first)])
+        inputs = [self.guess(own, peer, views[:, k], labels[k], self.clean[k, indices[k]]) for k, (own, peer) in pairs]
+        return self.mixmatch_loss(first, *inputs[0]) + self.mixmatch_loss(second, *inputs[1])
+
+    def warmup_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        loss = cross_entropy(logits, batch.labels)
+        return loss - entropy(logits.softmax(-1)).mean() if self.confidence_penalty else loss
+
+    def guess(self, own: Network, peer: Network, views: Tensor, labels: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
+        """Both views of the labelled samples, then of the unlabelled, with their sharpened targets."""
+        size, images = len(labels), views.transpose(0, 1).flatten(0, 2)
+        labelled, unlabelled = own.peek(images).softmax(-1).view(2, 2, size, -1).mean(1)
+        by_peer = peer.evaluate(images[2 * size :]).softmax(-1).view(2, size, -1).mean(0)
+        refined = torch.lerp(labelled, one_hot(labels, self.num_classes), clean[:, None])
+        guessed = (unlabelled + by_peer) / 2
+        return images, normalize(torch.cat([refined, refined, guessed, guessed]) ** 2)
+
+    def mixmatch_loss(self, network: Network, images: Tensor, targets: Tensor) -> Tensor:
+        mix, half = self.mixer(len(images)), len(images) // 2
+        logits, targets = network(mix(images)), mix(targets)
+        supervised = soft_cross_entropy(logits[:half], targets[:half]).mean()
+        unsupervised = (logits[half:].softmax(-1) - targets[half:]).square().mean()
+        return supervised + self.unlabelled_weight * unsupervised + imbalance(logits)

@@ -1,0 +1,45 @@
+"""Two-component mixtures of per-sample losses, fitted on the CPU between epochs."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor
+
+TABLE_POINTS = 100
+
+
+def clean_probability(losses: Tensor) -> Tensor:
+    """The posterior of the Gaussian with the lower mean. Losses that do not differ are all clean."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    values = losses.detach().cpu().double().numpy()
+    if len(values) < 2 or np.ptp(values) < 1e-12:
+        return torch.ones_like(losses)
+    scaled = ((values - values.min()) / np.ptp(values))[:, None]
+    mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # ten iterations are the method's own limit
+        mixture.fit(scaled)
+    return torch.from_numpy(mixture.predict_proba(scaled)[:, mixture.means_.argmin()]).to(losses.device, losses.dtype)
+
+
+def wrong_probability_table(scaled_losses: Tensor) -> Tensor:
+    """Fit two betas to values in (0, 1), and tabulate the upper one's posterior, held constant past its peak."""
+    values = scaled_losses.detach().cpu().double()
+    a, b, weights = torch.tensor([[1.0, 2.0], [2.0, 1.0], [0.5, 0.5]]).double()[..., None]
+
+    def posterior(points: Tensor) -> Tensor:
+        return (torch.distributions.Beta(a, b).log_prob(points) + weights.log()).softmax(0)
+
+    for _ in range(10):
+        membership = posterior(values).clamp_min(1e-12)
+        mass = membership.sum(1, keepdim=True)
+        mean = (membership * values).sum(1, keepdim=True) / mass
+        variance = ((membership * (values - mean) ** 2).sum(1, keepdim=True) / mass).clamp_min(1e-8)
+        a = mean * (mean * (1 - mean) / variance - 1).clamp_min(1e-3)
+        b, weights = a * (1 - mean) / mean, mass / mass.sum()
+    table = posterior(torch.linspace(1e-3, 1 - 1e-3, TABLE_POINTS, dtype=torch.float64))[1]
+    table[table.argmax() :] = table.max()
+    return table.float()
