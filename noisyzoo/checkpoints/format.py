@@ -50,6 +50,13 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def describe_network(network: nn.Module, preprocessing: Preprocessing) -> dict[str, Any]:
+    """A `pretrained_cfg` for a timm model. Nothing of its starting weights' tag, licence or test size carries over."""
+    source: Any = network.pretrained_cfg
+    structure = ("architecture", "first_conv", "classifier", "fixed_input_size")
+    return preprocessing.to_timm() | {key: source[key] for key in structure if key in source}
+
+
 def save_checkpoint(
     folder: Path,
     network: nn.Module,
@@ -60,22 +67,20 @@ def save_checkpoint(
     model_args: dict[str, Any] | None = None,
     half: bool = False,
 ) -> None:
-    """Save a timm model. Nothing of its starting weights' tag, licence or test size carries over."""
     weights = {
         name: value.to("cpu", torch.float16 if half and value.is_floating_point() else value.dtype, copy=True)
         for name, value in network.state_dict().items()
     }
     with atomic_path(folder / WEIGHTS) as partial:
         partial.write_bytes(save({name: value.contiguous() for name, value in weights.items()}))
-    source: Any = network.pretrained_cfg
-    structure = {key: source[key] for key in ("first_conv", "classifier", "fixed_input_size") if key in source}
+    cfg = describe_network(network, preprocessing)
     config = {
-        "architecture": source["architecture"],
+        "architecture": cfg.pop("architecture"),
         "num_classes": len(class_names),
         "label_names": list(class_names),
         "model_args": model_args or {},
         # Naming the file keeps timm from falling back to a pickle.
-        "pretrained_cfg": preprocessing.to_timm() | structure | {"hf_hub_filename": WEIGHTS},
+        "pretrained_cfg": cfg | {"hf_hub_filename": WEIGHTS},
         "format_version": FORMAT_VERSION,
         "weights_sha256": sha256(folder / WEIGHTS),
         "recipe": recipe,

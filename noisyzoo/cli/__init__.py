@@ -9,12 +9,18 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from noisyzoo.cli import train
+from noisyzoo.cli import compare, evaluate, fit, listing, predict, publish, train
 from noisyzoo.errors import Interrupted, NoisyzooError
 from noisyzoo.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("train")(train.train)
+app.command("compare")(compare.compare)
+app.command("fit")(fit.fit)
+app.command("evaluate")(evaluate.evaluate)
+app.command("predict")(predict.predict)
+app.command("publish")(publish.publish)
+app.command("list")(listing.list_names)
 
 
 def _show_version(asked: bool) -> None:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+Checkpoint = Annotated[str, Argument(help="A recipe's name, a run folder or hf-hub:ORG/NAME.")]
 Data = Annotated[
     Path | None, Option(metavar="PATH", help="Folder with the benchmark; else $NOISYZOO_DATA, then the cache.")
 ]

@@ -1,33 +1,88 @@
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from noisyzoo.cli.options import Assignments, Data, Device, Epochs, Model, Protocol, Subset, overrides_from
+from noisyzoo.cli.options import Assignments, Data, Device, Epochs, Model, Private, Protocol, Subset, overrides_from
+from noisyzoo.cli.publish import upload
+from noisyzoo.errors import NoisyzooError
+
+if TYPE_CHECKING:
+    from noisyzoo.training.settings import Settings
 
 
 def train(
-    recipe: Annotated[str, Argument()],
+    recipe: Annotated[str, Argument(help="METHOD_BENCHMARK, or a quoted glob, which skips what is done.")],
     data: Data = None,
-    out: Annotated[Path | None, Option()] = None,
-    noise: str | None = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/RECIPE. With a glob, their parent.")] = None,
+    noise: Annotated[str | None, Option(metavar="SPEC", help="Such as none, pair:0.4 or human:worst.")] = None,
     model: Model = None,
     protocol: Protocol = None,
     epochs: Epochs = None,
     subset: Subset = None,
-    seed: int | None = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Decides the noisy labels too. Default: 0.")] = None,
     device: Device = None,
-    resume: bool = False,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
+    diagnostics: Annotated[bool, Option("--diagnostics", help="Draw the paper's diagnostic plot.")] = False,
+    push_to_hub: Annotated[
+        str | None, Option(metavar="ORG/NAME", help="Publish the result. With a glob, give ORG alone.")
+    ] = None,
+    private: Private = False,
     assignments: Assignments = None,
 ) -> None:
-    from noisyzoo.recipes import get_recipe
+    """Train a recipe, and write its run folder."""
+    from noisyzoo.checkpoints.publish import open_repository
+    from noisyzoo.recipes import expand_names, get_recipe, is_glob
+    from noisyzoo.training.distributed import is_leader
     from noisyzoo.training.run import run_benchmark
 
-    overrides = overrides_from(
-        assignments, noise=noise, model=model, protocol=protocol, epochs=epochs, subset=subset, seed=seed
-    )
-    print(
-        run_benchmark(
-            get_recipe(recipe, overrides), out or Path("runs") / recipe, data_root=data, device=device, resume=resume
+    flags = {"noise": noise, "model": model, "protocol": protocol, "epochs": epochs, "subset": subset, "seed": seed}
+    overrides, many = overrides_from(assignments, **flags, diagnostics=diagnostics or None), is_glob(recipe)
+    if many and push_to_hub and "/" in push_to_hub:
+        raise NoisyzooError(
+            "With a glob, --push-to-hub takes the organisation alone; each recipe names its repository."
         )
-    )
+
+    def train_one(name: str) -> None:
+        settings = get_recipe(name, overrides)
+        folder = (out or Path("runs")) / name if many or not out else out
+        repo_id = f"{push_to_hub}/{name}" if many and push_to_hub else push_to_hub
+
+        def check_hub() -> None:
+            if repo_id:
+                open_repository(repo_id, private=private)
+
+        results = run_benchmark(
+            settings, folder, data_root=data, device=device, resume=resume or many, before_training=check_hub
+        )
+        if is_leader():
+            print(_outcome(settings, results, folder), flush=True)
+            if repo_id:
+                upload(folder, repo_id, private)
+
+    if not many:
+        train_one(recipe)
+        return
+    failed = []
+    for name in expand_names([recipe]):
+        try:
+            train_one(name)
+        except NoisyzooError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            failed.append(name)
+    if failed:
+        raise NoisyzooError(f"These recipes did not finish: {', '.join(failed)}.")
+
+
+def _outcome(settings: "Settings", results: dict[str, Any], folder: Path) -> str:
+    from noisyzoo.recipes.published import published_for
+
+    lines = [
+        f"{settings.name}: {results['test_accuracy']:.2f}% test accuracy after the last epoch "
+        f"({results['test_accuracy_last10']:.2f}% over the last ten), in {results['seconds']:,.0f} s."
+    ]
+    if paper := published_for(settings):
+        lines.append(f"Published for these settings: {paper.figure} ({paper.source}).")
+    lines.append(f"The model is in {folder}, with {results['suspects']:,} suspect labels at the top of labels.csv.")
+    return "\n".join(lines)

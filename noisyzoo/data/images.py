@@ -33,6 +33,12 @@ class ImageSource(Protocol):
     def __getitem__(self, index: int, /) -> str | Path | Image.Image: ...
 
 
+def image_names(folder: Path, base: Path) -> list[str]:
+    """Images anywhere under `folder`, relative to `base`, without hidden files."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    return sorted(name for path in found if "/." not in f"/{(name := path.relative_to(base).as_posix())}")
+
+
 def to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # plain conversion clips 16-bit grey

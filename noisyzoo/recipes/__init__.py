@@ -1,6 +1,6 @@
 """Recipes, named `<method>_<benchmark>`: a benchmark's protocol composed with a method's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from noisyzoo.data.benchmarks import BENCHMARKS
@@ -25,6 +25,20 @@ def list_recipes(pattern: str = "*") -> list[str]:
         if not method_class(method).unsuitable(BENCHMARKS[dataset].num_classes)
     )
     return matching(workable, pattern)
+
+
+def expand_names(patterns: Iterable[str]) -> list[str]:
+    """Recipe names and globs as names, in order and once each."""
+    names = []
+    for pattern in patterns:
+        if is_glob(pattern) and not list_recipes(pattern):
+            raise NoisyzooError(f"No recipe matches {pattern!r}. `noisyzoo list recipes` shows them all.")
+        names += list_recipes(pattern) if is_glob(pattern) else [pattern]
+    return list(dict.fromkeys(names))
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
 
 
 def split_name(name: str) -> tuple[str, str]:

@@ -76,7 +76,7 @@ class SavedState:
 
 @contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, for the loop to act on between steps. A third request is not held back."""
+    """Collect Ctrl-C and SIGTERM, for the loop to act on between steps. A third Ctrl-C is not held back."""
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield received
@@ -84,7 +84,7 @@ def stop_requests() -> Iterator[list[int]]:
 
     def note(number: int, _frame: object) -> None:
         received.append(number)
-        if len(received) > 2:  # under torchrun, one Ctrl-C arrives twice
+        if received.count(signal.SIGINT) > 2:  # under torchrun, one Ctrl-C can arrive twice
             raise KeyboardInterrupt
 
     previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -3,6 +3,7 @@
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
@@ -40,6 +41,7 @@ def run_benchmark(
     device: str | None = None,
     resume: bool = False,
     quiet: bool = False,
+    before_training: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
     """Train on the benchmark that the settings name. With `resume`, a finished run just gives its results."""
     folder = RunFolder(out)
@@ -53,6 +55,7 @@ def run_benchmark(
         if results := from_leader(earlier_results):
             return results
         data, matrix = prepare_benchmark(settings, data_root, own_device, out)
+        from_leader(before_training)
         return run_training(settings, data, out, device=own_device, resume=resume, quiet=quiet, noise_matrix=matrix)
 
 

@@ -5,17 +5,11 @@ from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.data.images import IMAGE_SUFFIXES
+from noisyzoo.data.images import image_names
 from noisyzoo.errors import NoisyzooError
 
 TRAIN_FOLDERS = ("train", "training", "noisy_train")
 TEST_FOLDERS = ("test", "testing", "clean_test", "val", "valid", "validation")
-
-
-def image_names(folder: Path, base: Path) -> list[str]:
-    """Images anywhere under `folder`, relative to `base`, without hidden files."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
-    return sorted(name for path in found if "/." not in f"/{(name := path.relative_to(base).as_posix())}")
 
 
 def has_class_folders(folder: Path) -> bool:

@@ -1,0 +1,122 @@
+"""Downloads from the Hugging Face Hub, and its failures put into words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors, get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url
+from huggingface_hub.utils import httpx, validate_repo_id
+
+from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, read_config, sha256
+from noisyzoo.errors import NoisyzooError
+
+HUB_PREFIX = "hf-hub:"
+SECONDS_TO_ANSWER = 10
+SECONDS_OF_SILENCE = 120
+BUSY_REPLIES_TOLERATED = 2
+
+
+class MissingRepositoryError(NoisyzooError):
+    pass
+
+
+class _BusyError(Exception):
+    pass
+
+
+def check_repo_id(repo_id: str) -> str:
+    try:
+        validate_repo_id(repo_id)
+    except errors.HFValidationError as error:
+        raise NoisyzooError(str(error)) from error
+    if "/" not in repo_id:
+        raise NoisyzooError(f"Name the repository as ORG/NAME, not {repo_id!r}.")
+    return repo_id
+
+
+@contextmanager
+def hub_requests(repo_id: str) -> Iterator[None]:
+    """Bound the waiting, which the client would stretch to 25 minutes for one 429, and explain what went wrong."""
+    session, busy_replies = get_session(), []
+
+    def give_up_when_busy(response: Any) -> None:
+        if response.status_code in (429, 503):
+            busy_replies.append(response.status_code)
+            wait = response.headers.get("Retry-After", "0")
+            long_wait = "ratelimit" in response.headers or not wait.isdecimal() or int(wait) > SECONDS_TO_ANSWER
+            if long_wait or len(busy_replies) > BUSY_REPLIES_TOLERATED:
+                raise _BusyError(response.status_code)
+
+    usual_timeout, session.timeout = session.timeout, SECONDS_OF_SILENCE
+    session.event_hooks["response"].append(give_up_when_busy)
+    try:
+        yield
+    except NoisyzooError:
+        raise
+    except (_BusyError, httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
+        raise _explain(error, repo_id) from error
+    finally:
+        session.timeout = usual_timeout
+        session.event_hooks["response"].remove(give_up_when_busy)
+
+
+def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
+    while isinstance(error, errors.LocalEntryNotFoundError | RuntimeError) and error.__cause__:
+        error = error.__cause__
+    login = "Log in with `hf auth login`, or set HF_TOKEN."
+    status = (
+        error.args[0] if isinstance(error, _BusyError) else getattr(getattr(error, "response", 0), "status_code", 0)
+    )
+    if isinstance(error, errors.GatedRepoError):
+        return NoisyzooError(f"{repo_id} is gated: ask for access on its page. {login}")
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return MissingRepositoryError(f"The Hub has no repository {repo_id}, or it is private. {login}")
+    if isinstance(error, errors.RevisionNotFoundError):
+        return NoisyzooError(f"{repo_id} has no such revision.")
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return NoisyzooError(f"{repo_id} lacks {CONFIG} or {WEIGHTS}. Pickled weights are never loaded.")
+    if isinstance(error, errors.OfflineModeIsEnabled):
+        return NoisyzooError(f"Cannot reach {repo_id}: offline mode is on (HF_HUB_OFFLINE).")
+    if status in (401, 403):
+        return NoisyzooError(
+            f"The Hub refused the token for {repo_id} ({status}). {login} Publishing needs write access."
+        )
+    if status == 429:
+        return NoisyzooError(f"The Hub is rate-limiting requests for {repo_id} (429). Try again in a few minutes.")
+    if status >= 500:
+        return NoisyzooError(f"The Hub is unavailable ({status}) for {repo_id}. Try again later.")
+    if isinstance(error, httpx.TransportError):
+        return NoisyzooError(f"The connection to the Hub failed for {repo_id}: {error}")
+    return NoisyzooError(f"The request to the Hub for {repo_id} failed: {error}")
+
+
+def download_checkpoint(reference: str) -> Path:
+    """The cached folder of `ORG/NAME[@REVISION]`. Where the Hub cannot serve it, an earlier download does."""
+    repo_id, _, revision = reference.removeprefix(HUB_PREFIX).partition("@")
+    check_repo_id(repo_id)
+    try:
+        with hub_requests(repo_id):
+            return _download(repo_id, revision or "main")
+    except NoisyzooError as error:
+        if error.__cause__ is None:
+            raise
+        with suppress(errors.LocalEntryNotFoundError):
+            return Path(hf_hub_download(repo_id, WEIGHTS, revision=revision or "main", local_files_only=True)).parent
+        raise
+
+
+def _download(repo_id: str, revision: str) -> Path:
+    # Asked first because it is never retried, and so that all files come from one commit.
+    commit = get_hf_file_metadata(hf_hub_url(repo_id, CONFIG, revision=revision), timeout=SECONDS_TO_ANSWER).commit_hash
+
+    def fetch(name: str, at: str | None = commit, again: bool = False) -> Path:
+        return Path(hf_hub_download(repo_id, name, revision=at, force_download=again, etag_timeout=SECONDS_TO_ANSWER))
+
+    folder = fetch(CONFIG).parent
+    if read_config(folder)["weights_sha256"] != sha256(fetch(WEIGHTS)):
+        fetch(WEIGHTS, again=True)  # the client checks no hash, and would keep a damaged copy for ever
+    with suppress(errors.RemoteEntryNotFoundError):
+        fetch("results.json")
+    fetch(CONFIG, revision)  # only now may the cache point the branch at this commit, for use offline
+    return folder

@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from noisyzoo.cli.options import Checkpoint, Device
+from noisyzoo.errors import NoisyzooError
+
+MAX_CLASSES_SHOWN = 20
+
+
+def evaluate(
+    checkpoint: Checkpoint,
+    data: Annotated[
+        Path | None, Option(metavar="PATH", help="The benchmark's folder; for a model of `fit`, labelled images.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the confusion matrix there.")] = None,
+    device: Device = None,
+) -> None:
+    """Measure a checkpoint on its test set, beside the recorded figure."""
+    from noisyzoo.checkpoints.locate import recorded_accuracy
+    from noisyzoo.factory import trained_folder
+    from noisyzoo.reports.scores import draw_confusion, score_logits
+    from noisyzoo.training.evaluation import Predictor
+    from noisyzoo.training.hardware import choose_device
+
+    if plot and not (plot.suffix.lower() in (".png", ".pdf", ".svg") and plot.parent.is_dir()):
+        raise NoisyzooError(f"--plot needs a .png, .pdf or .svg file in a folder that exists, not {plot}.")
+    folder = trained_folder(checkpoint)
+    predictor = Predictor(folder, choose_device(device))
+    test = predictor.test_set(data)
+    scores, predicted = score_logits(predictor.logits(test.images), test.labels, predictor.class_names)
+    scores |= {"recorded_accuracy": recorded_accuracy(folder)}
+    if plot:
+        draw_confusion(test.labels, predicted, predictor.class_names, plot)
+    print(json.dumps(scores, indent=2) if as_json else _describe(scores))
+
+
+def _describe(scores: dict[str, Any]) -> str:
+    from noisyzoo.data.user_listing import printable
+    from noisyzoo.reports.tables import markdown_table
+
+    recorded, by_class = scores["recorded_accuracy"], list(scores["class_accuracy"].items())
+    heading = "Class"
+    if len(by_class) > MAX_CLASSES_SHOWN:
+        heading, by_class = "Weakest classes", sorted(by_class, key=lambda item: item[1])[:MAX_CLASSES_SHOWN]
+    lines = [
+        f"Top-1 accuracy     {scores['test_accuracy']:6.2f}% of {scores['images']:,} images"
+        + ("" if recorded is None else f" (recorded: {recorded:.2f}%)"),
+        f"Top-5 accuracy     {scores['top5_accuracy']:6.2f}%",
+        f"Calibration error  {scores['calibration_error']:6.2f}%",
+        "",
+        markdown_table([heading, "Accuracy"], [[printable(name), f"{value:.1f}"] for name, value in by_class]),
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,43 @@
+from typing import Annotated
+
+from typer import Argument
+
+from noisyzoo.errors import unknown_name
+
+KINDS = ("models", "losses", "strategies", "recipes", "checkpoints")
+
+
+def list_names(
+    kind: Annotated[str | None, Argument(help=f"One of {', '.join(KINDS)}. Default: an overview.")] = None,
+    pattern: Annotated[str, Argument(help="A quoted glob, such as 'foci_*'.")] = "*",
+) -> None:
+    """List models, losses, strategies, recipes or trained checkpoints."""
+    if kind is not None:
+        if kind not in KINDS:
+            raise unknown_name("list", kind, KINDS)
+        print("\n".join(_lines(kind, pattern)))
+        return
+    from noisyzoo.recipes import PROTOCOLS
+
+    for each in KINDS:
+        grid = [f"METHOD_BENCHMARK, for every loss and strategy on {', '.join(PROTOCOLS)}"]
+        print(f"{each.capitalize()}:", *(grid if each == "recipes" else _lines(each, pattern)), sep="\n  ", end="\n\n")
+
+
+def _lines(kind: str, pattern: str) -> list[str]:
+    import timm
+
+    from noisyzoo.checkpoints.catalogue import checkpoints
+    from noisyzoo.losses import LOSSES
+    from noisyzoo.models import list_models
+    from noisyzoo.recipes import list_recipes
+    from noisyzoo.registry import matching
+    from noisyzoo.strategies import STRATEGIES
+
+    if kind == "recipes":
+        return list_recipes(pattern)
+    if kind == "checkpoints":
+        return [record.describe() for record in checkpoints() if matching([record.name, record.recipe], pattern)]
+    models = {name: timm.model_entrypoint(name) for name in list_models()}
+    entries = LOSSES if kind == "losses" else STRATEGIES if kind == "strategies" else models
+    return [f"{name:<21}{(entries[name].__doc__ or ' ').splitlines()[0]}" for name in matching(entries, pattern)]

@@ -1,0 +1,65 @@
+"""Running a saved checkpoint on a test set or on loose images."""
+
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisyzoo.checkpoints.format import Preprocessing, load_checkpoint, read_config
+from noisyzoo.data.augment import Augment
+from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
+from noisyzoo.data.dataset import Split
+from noisyzoo.data.images import Images, StreamedImages
+from noisyzoo.data.user_data import list_user_data
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.training.hardware import default_workers, memory_format
+from noisyzoo.training.inference import logit_batches
+
+
+class Predictor:
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        config = read_config(folder)
+        self.class_names: list[str] = config["label_names"]
+        self.recipe: dict[str, Any] = config["recipe"]
+        self.preprocessing = steps = Preprocessing.from_timm(config["pretrained_cfg"])
+        self.network = load_checkpoint(folder).to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+        self.augment = Augment(steps.size, 0, False, steps.mean, steps.std).to(device)
+        self.workers = default_workers(device)
+
+    def logits(self, images: Images) -> Iterator[Tensor]:
+        return logit_batches(self.network, images, self.augment, workers=self.workers)
+
+    def test_set(self, data: Path | None) -> Split:
+        """The test images of the checkpoint's benchmark, or the user's own, labelled in its class order."""
+        dataset, size = self.recipe.get("dataset"), self.preprocessing.resize
+        if dataset in BENCHMARKS:
+            benchmark = load_benchmark(dataset, data, size=size, train=False)
+            assert benchmark.test is not None
+            # Copies of a benchmark spell its classes in several ways, but keep their order.
+            same_names = set(benchmark.class_names) == set(self.class_names)
+            return self._relabel(benchmark.test, benchmark.class_names) if same_names else benchmark.test
+        if data is None:
+            raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
+        return self._relabel(*_labelled_images(data, size))
+
+    def _relabel(self, split: Split, class_names: tuple[str, ...]) -> Split:
+        index_of = {name: index for index, name in enumerate(self.class_names)}
+        if unknown := [name for name in class_names if name not in index_of]:
+            raise NoisyzooError(f"The model does not know the classes {', '.join(map(repr, unknown))}.")
+        return replace(split, labels=torch.tensor([index_of[name] for name in class_names])[split.labels])
+
+
+def _labelled_images(data: Path, size: int) -> tuple[Split, tuple[str, ...]]:
+    """The test split of a folder or CSV, else its validation split, else all of it."""
+    listing = list_user_data(data)
+    wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
+    rows = [row for row, split in enumerate(listing.splits) if split == wanted]
+    names = [unicodedata.normalize("NFC", listing.labels[row]).strip() for row in rows]
+    class_names, labels = np.unique(names, return_inverse=True)
+    images = StreamedImages(listing.source, size, np.array(rows))
+    return Split(images, torch.from_numpy(labels), [listing.names[row] for row in rows]), tuple(class_names.tolist())

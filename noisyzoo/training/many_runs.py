@@ -1,0 +1,82 @@
+"""A list of runs, one after another or side by side on one device. Finished ones are skipped, stopped ones resumed."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from noisyzoo.errors import Interrupted, NoisyzooError
+from noisyzoo.training.hardware import choose_device
+from noisyzoo.training.resume import stop_requests
+from noisyzoo.training.run import run_benchmark
+from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.training.settings import Settings
+
+Outcome = dict[str, Any] | NoisyzooError
+
+
+def default_jobs(settings: Settings, device: str | None) -> int:
+    """Tiny images cannot keep two cores busy, so there each core takes a run."""
+    return torch.get_num_threads() if choose_device(device).type == "cpu" and settings.image_size <= 16 else 1
+
+
+def run_all(
+    runs: Sequence[tuple[Settings, Path]], *, data_root: Path | None, device: str | None, jobs: int
+) -> list[Outcome]:
+    """One run's failure does not stop the others."""
+    pending = [(settings, out) for settings, out in runs if not RunFolder(out).finished]
+    if done := len(runs) - len(pending):
+        print(f"{done} of {len(runs)} runs are finished already.", file=sys.stderr)
+    if jobs > 1 and pending:
+        outcomes = _side_by_side(pending, data_root, device, jobs)
+    else:
+        outcomes = [_attempt(settings, out, data_root, device, quiet=False) for settings, out in pending]
+    by_folder = {out: outcome for (_, out), outcome in zip(pending, outcomes, strict=True)}
+    return [by_folder.get(out) or RunFolder(out).results() for _, out in runs]
+
+
+def _attempt(settings: Settings, out: Path, data_root: Path | None, device: str | None, quiet: bool) -> Outcome:
+    try:
+        return run_benchmark(settings, out, data_root=data_root, device=device, resume=True, quiet=quiet)
+    except NoisyzooError as error:
+        return error
+
+
+def _attempt_in_worker(settings: Settings, out: Path, data_root: Path | None, device: str | None) -> Outcome:
+    try:
+        return _attempt(settings, out, data_root, device, quiet=True)
+    except Interrupted:
+        os._exit(1)  # the state is saved, and the pool must not hand this worker another run
+
+
+def _start_worker(threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes it on
+    torch.set_num_threads(threads)
+
+
+def _side_by_side(
+    runs: Sequence[tuple[Settings, Path]], data_root: Path | None, device: str | None, jobs: int
+) -> list[Outcome]:
+    threads, context = max(1, torch.get_num_threads() // jobs), multiprocessing.get_context("spawn")
+    print(f"Training {len(runs)} run(s), up to {jobs} at a time.", file=sys.stderr, flush=True)
+    with stop_requests() as signals, ProcessPoolExecutor(jobs, context, _start_worker, (threads,)) as pool:
+        futures = {pool.submit(_attempt_in_worker, *run, data_root, device): run[0] for run in runs}
+        waiting = set(futures)
+        while waiting and not signals:
+            done, waiting = wait(waiting, timeout=0.2)
+            for number, future in enumerate(done if not signals else (), len(runs) - len(waiting) - len(done) + 1):
+                settings, outcome = futures[future], future.result()
+                result = f"{outcome['test_accuracy']:.2f}%" if isinstance(outcome, dict) else "failed"
+                line = f"[{number}/{len(runs)}] {settings.name}, {settings.noise}, seed {settings.seed}: {result}"
+                print(line, file=sys.stderr, flush=True)
+        if signals:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise Interrupted(signals[0])
+    return [future.result() for future in futures]
