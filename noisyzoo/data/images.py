@@ -88,7 +88,7 @@ class StreamedImages:
         for position, index in enumerate(indices):
             row = index if self.rows is None else int(self.rows[index])
             image = open_image(self.source[row], self.size if reduced else None)
-            pixels[position] = image.resize((self.size, self.size), Image.Resampling.BILINEAR)
+            pixels[position] = np.asarray(image.resize((self.size, self.size), Image.Resampling.BILINEAR))
         return torch.from_numpy(pixels)
 
     def load(self) -> Tensor:

@@ -43,7 +43,7 @@ def compose(
     rate = noise.nominal_rate if noise_rate is None else noise_rate
     task = Task(asked.dataset, asked.protocol, num_classes, asked.epochs, noise.kind, rate)
     options = ({"noise_rate": rate} if "noise_rate" in known_options else {}) | kind.recipe_options(task) | of_method
-    composed = {
+    composed: dict[str, Any] = {
         "method": method,
         "options": options,
         "milestones": tuple(task.scaled(milestone, of=protocol.epochs) for milestone in protocol.milestones),

@@ -50,8 +50,8 @@ def _by_truth(values: Tensor, labels: Tensor, train: Split, noun: str) -> dict[s
 def _draw_groups(panel: Any, groups: Tensor, train: Split) -> None:
     parts = _by_truth(groups, train.labels, train, "label")
     for place, (label, members) in enumerate(parts.items()):
-        positions = torch.arange(4) + 0.4 * (place - (len(parts) - 1) / 2)
-        panel.bar_label(panel.bar(positions, torch.bincount(members, minlength=4), 0.4, label=label))
+        positions = [group + 0.4 * (place - (len(parts) - 1) / 2) for group in range(4)]
+        panel.bar_label(panel.bar(positions, torch.bincount(members, minlength=4).tolist(), 0.4, label=label))
     panel.set_xticks(range(4), GROUPS)
     panel.set_title("FOCI's four groups after the last epoch")
 

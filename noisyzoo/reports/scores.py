@@ -40,7 +40,9 @@ def draw_confusion(labels: Tensor, predicted: Tensor, class_names: Sequence[str]
     counts = torch.bincount(labels * size + predicted, minlength=size**2).view(size, size)
     shares = 100 * counts / counts.sum(1, keepdim=True).clamp_min(1)
     figure, (panel,) = new_figure(width=7.5, height=6.5)
-    figure.colorbar(panel.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="Share of the class (%)", shrink=0.8)
+    figure.colorbar(
+        panel.imshow(shares.numpy(), cmap="Blues", vmin=0, vmax=100), label="Share of the class (%)", shrink=0.8
+    )
     panel.grid(False)
     panel.set(xlabel="Predicted", ylabel="Label")
     if size <= MAX_NAMED_CLASSES:

@@ -41,6 +41,8 @@ class Pencil(Strategy):
         stages = {"warmup": task.scaled(70, of=320), "freeze_from": task.scaled(200, of=320)}
         if task.dataset == "clothing1m":
             return stages | {"alpha": 0.08, "beta": 0.8, "label_lr": 3000.0}
+        if task.dataset == "digits":  # memorised within ten epochs, so the labels must move early and fast
+            return stages | {"warmup": task.scaled(3, of=40), "label_lr": 10_000.0}
         return stages | {"label_lr": 10_000.0 if task.many_classes else 600.0}
 
     def schedule(self, epoch: int) -> None:
@@ -57,8 +59,8 @@ class Pencil(Strategy):
         if self.phase == 2:
             return losses.mean()
 
-        # The α term sees the label distribution through a second softmax, as in the released code. That bounds its
-        # pull; without it, the published α would hold every label in place.
+        # The α term sees the label distribution through a second softmax, as in the released code, for which the
+        # published α was chosen.
         soft_labels = log_labels.exp()
         pull = soft_labels.softmax(-1) - given
         through_softmax = soft_labels * (pull - (soft_labels * pull).sum(-1, keepdim=True))

@@ -36,7 +36,7 @@ class Predictor:
 
     def test_set(self, data: Path | None) -> Split:
         """The test images of the checkpoint's benchmark, or the user's own, labelled in its class order."""
-        dataset, size = self.recipe.get("dataset"), self.preprocessing.resize
+        dataset, size = self.recipe.get("dataset", "custom"), self.preprocessing.resize
         if dataset in BENCHMARKS:
             benchmark = load_benchmark(dataset, data, size=size, train=False)
             assert benchmark.test is not None

@@ -122,7 +122,7 @@ class Trainer:
             part.load_state_dict(saved[name])
         self.position = Position(**saved["position"])
         self.eager.loss_sum.copy_(saved["loss_sum"])
-        self._random_state = saved["random"]
+        self._random_state = saved["random"] if self.position.step else None  # an epoch seeds itself
 
     def _parts(self) -> dict[str, Any]:
         parts = {name: getattr(self, name) for name in ("networks", "strategy", "optimizer", "evidence")}

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from noisyzoo.recipes import get_recipe
+from noisyzoo.training.prepare import prepare_benchmark
+from noisyzoo.training.trainer import Trainer
+
+ROOT = Path(__file__).parents[1]
+CPU = torch.device("cpu")
+TINY = {"epochs": 8, "subset": 97, "batch_size": 32, "model.width": 4, "precision": "fp32"}
+
+
+def python(*arguments, cwd=None, **environment):
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests'}"} | environment
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=500)
+
+
+def tiny_trainer(method, device=CPU, **overrides):
+    settings = get_recipe(f"{method}_digits", TINY | overrides)
+    data, _ = prepare_benchmark(settings, None, CPU)
+    return Trainer(settings, replace(data, test=data.test.take(torch.arange(33))), device)
+
+
+def finish(trainer):
+    for _ in trainer.train():
+        pass
+    return trainer
+
+
+def write_image(path, seed, size=32, mode="RGB"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.random.default_rng(seed).integers(0, 256, (8, 8, 3), np.uint8)
+    Image.fromarray(pixels).resize(size if isinstance(size, tuple) else (size, size)).convert(mode).save(path)
+
+
+def write_clothing1m(root, annotations="."):
+    """Two noisy and one clean image of each class, with the official layout's commas."""
+    keys = [f"images/{n % 10}/{n:02}/{n}123,456.jpg" for n in range(42)]
+    for n, key in enumerate(keys):
+        write_image(root / key, n, (70, 90))
+    (root / annotations).mkdir(exist_ok=True)
+    lists = {
+        "noisy_train_key_list.txt": keys[:28],
+        "clean_test_key_list.txt": keys[28:],
+        "noisy_label_kv.txt": [f"{key} {n % 14}" for n, key in enumerate(keys)],
+        "clean_label_kv.txt": [f"{key} {13 - n % 14}" for n, key in enumerate(keys)],
+    }
+    for name, lines in lists.items():
+        (root / annotations / name).write_text("\n".join(lines) + "\n")
+    return keys

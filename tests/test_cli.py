@@ -1,0 +1,108 @@
+import csv
+import io
+import json
+from statistics import mean, stdev
+
+import pytest
+import timm
+from helpers import write_image
+from PIL import Image
+
+import noisyzoo
+
+QUICK = ["--epochs", 2, "--subset", 64, "--set", "model.width=4", "--device", "cpu"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train foci_digit", "Did you mean 'foci_digits'"),
+        ("train foci_digits --set warmpu=3", "Did you mean 'warmup'"),
+        ("train foci_digits --set warmup=soon", "warmup must be a whole number"),
+        ("train foci_digits --set warmup", "KEY=VALUE"),
+        ("train foci_digits --epoch 3", "--epochs"),
+        ("train foci_digits --epochs 0", "epochs must be at least 1"),
+        ("train foci_digits --noise symmetric:1.5", "between 0 and 1"),
+        ("train foci_digits --noise human:worst", "has no human:worst labels"),
+        ("train foci_digits --model resnet81", "Unknown model"),
+        ("train foci_digits --model vgg11", "cannot take images of 8×8"),
+        ("train foci_digits --device tpu", "device 'tpu'"),
+        ("train foci_digits --subset 99999", "1,347"),
+        ("train foci_digits --protocol foci", "no protocol 'foci'"),
+        ("train foci_cifar10 --data nowhere", "nowhere does not exist"),
+        ("train foci_clothing1m", "Request it"),
+        ("train foci_clothing1m --noise pair:0.2", "real label noise"),
+        ("train ce_digits --diagnostics", "diagnostic plot"),
+        ("compare ce_digits ce_cifar10", "one benchmark"),
+        ("compare ce_digits --set warmpu=1", "Did you mean"),
+        ("compare nothing*", "No recipe matches"),
+        ("evaluate runs/missing", "is not a run folder"),
+        ("evaluate gce_cifar10", "noisyzoo train gce_cifar10"),
+        ("list loses", "Did you mean 'losses'"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(arguments, message, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, _, errors = cli(*arguments.split())
+    assert status != 0 and message in errors and errors.count("Error") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_nan_loss_and_an_existing_folder(cli, tmp_path, digits_run):
+    status, _, errors = cli("train", "ce_digits", *QUICK, "--set", "lr=1e30", "--out", tmp_path)
+    assert status == 1 and "NaN" in errors and not (tmp_path / "model.safetensors").exists()
+    before = (digits_run / "model.safetensors").read_bytes()
+    status, _, errors = cli("train", "ce_digits", "--out", digits_run)
+    assert status == 1 and "already exists" in errors and (digits_run / "model.safetensors").read_bytes() == before
+
+
+def test_evaluate_gives_the_logged_accuracy(cli, digits_run, tmp_path):
+    scores = json.loads(cli("evaluate", digits_run, "--json", "--plot", tmp_path / "confusion.png")[1])
+    logged = json.loads((digits_run / "results.json").read_text())["test_accuracy"]
+    assert scores["test_accuracy"] == scores["recorded_accuracy"] == logged < scores["top5_accuracy"]
+    assert Image.open(tmp_path / "confusion.png").width > 100
+    assert f"{logged:.2f}% of 450 images" in cli("evaluate", digits_run)[1]
+
+
+def test_predict_agrees_with_timms_transform_and_goes_on_past_a_bad_file(cli, digits_run, tmp_path):
+    write_image(tmp_path / "b/one.PNG", 1, (30, 20))
+    (tmp_path / "a.jpg").write_bytes(b"")
+    status, output, errors = cli("predict", digits_run, tmp_path)
+    model = noisyzoo.create_model(digits_run)
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+    probs = model(transform(Image.open(tmp_path / "b/one.PNG"))[None]).softmax(1).detach()
+    (row,) = csv.DictReader(io.StringIO(output))
+    assert (row["label"], float(row["probability"])) == (
+        str(int(probs.argmax())),
+        pytest.approx(float(probs.max()), abs=1e-3),
+    )
+    assert status == 1 and "a.jpg is not a readable image" in errors
+
+
+def test_compare_shares_labels_summarises_and_skips_what_is_done(cli, tmp_path):
+    command = ["compare", "ce_digits", "foci_digits", "--seeds", 2, *QUICK, "--set", "history=2", "--out", tmp_path]
+    status, output, _ = cli(*command, "--noise", "pair:0.2", "--jobs", 2)
+    assert status == 0 and "| foci_digits | pair:0.2 | 2 " in output and "Note" not in output
+    results = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*/results.json"))]
+    assert results[0]["data_sha256"] == results[2]["data_sha256"] != results[1]["data_sha256"]
+
+    assert "4 of 8 runs are finished" in cli(*command, "--noise", "pair:0.2", "none", "--jobs", 1)[2]
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "compare.csv").read_text())))
+    accuracies = [each["test_accuracy"] for each in results[2:]]
+    assert len(rows) == 4 and (tmp_path / "compare.png").is_file()
+    reported = [float(rows[1][key]) for key in ("accuracy", "deviation")]
+    assert reported == pytest.approx([mean(accuracies), stdev(accuracies)], abs=1e-3)
+
+
+def test_compare_takes_the_first_protocol_and_flags_what_differs():
+    from noisyzoo.recipes.comparison import mismatches, plan
+
+    runs = plan(["foci_cifar10", "complementary_cifar10", "anl_ce_cifar10"], {}, [], 1)
+    assert {(run.model, run.noise, run.epochs) for run in runs} == {("densenet25", "pair:0.4", 100)}
+    notes = mismatches([(run, {"data_sha256": k > 0, "hardware": "one"}) for k, run in enumerate(runs)])
+    assert any("weight_decay=0.0" in note for note in notes) and any("other images or labels" in note for note in notes)
+
+
+def test_list(cli):
+    assert cli("list", "recipes", "foci_cifar*")[1].split() == ["foci_cifar10", "foci_cifar100"]
+    assert all(word in cli("list")[1] for word in ("densenet25", "nce_rce", "dividemix", "clothing1m"))
