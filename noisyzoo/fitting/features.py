@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.dataset import Split, stratified_sample
@@ -14,6 +15,7 @@ from noisyzoo.fitting.steps import Steps
 from noisyzoo.training.hardware import default_workers
 
 MIRROR_SAMPLE, MIRROR_TOLERANCE = 1000, 1.02
+MAX_LAYOUT_BYTES = 10**9
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,21 @@ class Features:
     """Each is [views, N, ...]. The second view, if there is one, is the mirror image."""
 
     final: Tensor
-    earlier: Tensor | None
+    layout: Tensor | None  # the activations on a coarse grid: shapes, which the final pooling throws away
     activations: Tensor | None
 
     def blocks(self, views: int) -> list[Tensor]:
         """What labels are judged on."""
-        return [each[:views].mean(0) for each in (self.earlier, self.final) if each is not None]
+        return [each.mean(0) if views > 1 else each[0] for each in (self.layout, self.final) if each is not None]
+
+
+def layout_grid(backbone: Backbone, count: int) -> int:
+    """The finest grid that `count` views of photos leave room for."""
+    return next((side for side in (3, 2) if 4 * count * backbone.channels * side**2 <= MAX_LAYOUT_BYTES), 1)
 
 
 def compute_features(
-    backbone: Backbone, split: Split, steps: Steps, what: str, *, views: int, cache: bool, exact: bool
+    backbone: Backbone, split: Split, steps: Steps, what: str, *, views: int, grid: int, cache: bool, exact: bool
 ) -> Features:
     """With `exact`, photos are decoded just as they will be for prediction, which is slower for large JPEGs."""
     device = backbone.device
@@ -39,12 +46,17 @@ def compute_features(
     tables: dict[str, Tensor] = {}
     for indices, batch in zip(batches, steps.track(pixels, len(batches), what), strict=True):
         for view in range(views):
-            for name, values in vars(backbone.embed(batch.flip(2) if view else batch)).items():
-                if values is not None and (cache or name != "activations"):
-                    if name not in tables:
-                        tables[name] = torch.empty(views, len(split), *values.shape[1:])
-                    tables[name][view, indices] = values.cpu()
-    return Features(tables["features"], tables.get("earlier"), tables.get("activations"))
+            embedding = backbone.embed(backbone.view(batch, mirrored=bool(view)))
+            found = {"final": embedding.features}
+            if embedding.activations is not None:
+                layout = adaptive_avg_pool2d(backbone.as_map(embedding.activations).cpu(), grid)
+                found["layout"] = (layout.flip(3) if view else layout).flatten(1)
+                found |= {"activations": embedding.activations} if cache else {}
+            for name, values in found.items():
+                if name not in tables:
+                    tables[name] = torch.empty(views, len(split), *values.shape[1:])
+                tables[name][view, indices] = values.cpu()
+    return Features(tables["final"], tables.get("layout"), tables.get("activations"))
 
 
 def useful_views(features: Features, labels: Tensor, first_copy: Tensor) -> int:

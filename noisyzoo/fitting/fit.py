@@ -16,7 +16,7 @@ from noisyzoo.checkpoints.format import save_checkpoint
 from noisyzoo.data.user_data import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import Backbone, load_backbone
-from noisyzoo.fitting.features import Features, compute_features
+from noisyzoo.fitting.features import Features, compute_features, layout_grid
 from noisyzoo.fitting.last_stage import require_linear_classifier, train_last_stage
 from noisyzoo.fitting.plan import Plan, make_plan
 from noisyzoo.fitting.scoring import check_size
@@ -135,16 +135,17 @@ def _all_features(backbone: Backbone, photos: UserData, plan: Plan, steps: Steps
     wanted = {"train": (photos.train, plan.views), "holdout": (photos.holdout, plan.views)}
     if not plan.strategy:
         wanted["test"] = (photos.test, 1)
-    cache_bytes = backbone.activation_bytes * sum(len(rows) * views for rows, views in wanted.values())
-    fits = cache_bytes <= min(MAX_CACHE_BYTES, free_memory(torch.device("cpu")) // 3)
+    count = sum(len(rows) * views for rows, views in wanted.values())
+    fits = count * backbone.activation_bytes <= min(MAX_CACHE_BYTES, free_memory(torch.device("cpu")) // 3)
     cache = fits and not plan.strategy and plan.epochs > 0
     return {
         name: compute_features(
             backbone,
-            photos.split(rows, plan.start.image_size),
+            photos.split(rows, backbone.preprocessing.resize),
             steps,
             f"Computing {name} features",
             views=views,
+            grid=layout_grid(backbone, count),
             cache=cache,
             exact=name != "train",
         )
@@ -161,7 +162,7 @@ def _train_on_features(
     plan: Plan,
     steps: Steps,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    splits = {name: photos.split(getattr(photos, name), plan.start.image_size) for name in features}
+    splits = {name: photos.split(getattr(photos, name), backbone.preprocessing.resize) for name in features}
     history = train_last_stage(
         backbone,
         splits,

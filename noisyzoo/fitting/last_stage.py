@@ -127,13 +127,12 @@ def _tune(
     for epoch in range(epochs):
         batches = torch.randperm(len(train), generator=generator).tensor_split(per_epoch)
         view_of = (torch.arange(len(train)) + epoch) % views
-        logits = steps.track(
-            _logits(backbone, train, features, batches, view_of, exact=False), per_epoch, f"Epoch {epoch + 1}/{epochs}"
-        )
-        loss_sum = 0.0
+        activations = _activations(backbone, train, features, batches, view_of, exact=False)
+        loss_sum, title = 0.0, f"Epoch {epoch + 1}/{epochs}"
         with torch.enable_grad():
-            for indices, batch in zip(batches, logits, strict=True):
-                loss = cross_entropy(batch, targets.dense(indices).to(backbone.device))
+            for indices, batch in zip(batches, steps.track(activations, per_epoch, title), strict=True):
+                logits = backbone.from_activations(backbone.random_crop(batch, generator))
+                loss = cross_entropy(logits, targets.dense(indices).to(backbone.device))
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
@@ -145,19 +144,20 @@ def _tune(
 @torch.no_grad()
 def _predict(backbone: Backbone, split: Split, features: Features) -> Tensor:
     batches, view_of = torch.arange(len(split)).split(BATCH_SIZE), torch.zeros(len(split), dtype=torch.long)
-    return torch.cat([each.argmax(1).cpu() for each in _logits(backbone, split, features, batches, view_of, True)])
+    activations = _activations(backbone, split, features, batches, view_of, exact=True)
+    return torch.cat([backbone.from_activations(each).argmax(1).cpu() for each in activations])
 
 
-def _logits(
-    backbone: Backbone, split: Split, features: Features, batches: tuple[Tensor, ...], view_of: Tensor, exact: bool
+def _activations(
+    backbone: Backbone, split: Split, features: Features, batches: tuple[Tensor, ...], view_of: Tensor, *, exact: bool
 ) -> Iterator[Tensor]:
-    """From cached activations, or from the photos again where those were too large to keep."""
+    """From the cache, or from the photos again where they were too large to keep."""
     device = backbone.device
     if features.activations is not None:
         for indices in batches:
-            yield backbone.from_activations(features.activations[view_of[indices], indices].to(device))
+            yield features.activations[view_of[indices], indices].to(device)
         return
     pixels = pixel_batches(split.images, batches, device, workers=default_workers(device), reduced=not exact)
     for indices, batch in zip(batches, pixels, strict=True):
         mirrored = view_of[indices].bool().view(-1, 1, 1, 1).to(device)
-        yield backbone.from_pixels(torch.where(mirrored, batch.flip(2), batch))
+        yield backbone.trunk(torch.where(mirrored, backbone.view(batch, True), backbone.view(batch, False)))

@@ -11,7 +11,8 @@ from torch import Tensor
 from noisyzoo.fitting.class_table import ClassTable
 
 ITERATIONS = 40
-PRIOR_SAMPLES = 40  # each label's confusions start from this many imagined samples with the overall noise rate
+# Confusions are smoothed with imagined samples that have the overall noise rate.
+IMAGINED_PER_RIVAL, MAX_IMAGINED_PER_LABEL, IMAGINED_PER_CLASS = 4, 40, 15
 START_NOISE, START_SCALE = 0.3, 2.0
 NOISE_RANGE = (0.002, 0.9)
 CLUSTER_PULL, FEW_CLASSES = 80, 16
@@ -55,15 +56,17 @@ class NoiseModel:
         """P(given | true) for each pair, and the size of every true class.
 
         Smoothing within each given label stops a rare class from being explained as mistakes about a common one.
+        Smoothing within each true class stops it from swallowing the unusual members of a common one.
         """
-        self.noise_rate = (seen[true != given].sum() / len(self.labels)).clamp(*NOISE_RANGE)
-        kept = self.counts / (self.counts + PRIOR_SAMPLES)
-        imagined_right = PRIOR_SAMPLES * (1 - self.noise_rate) * kept
-        imagined_wrong = PRIOR_SAMPLES * self.noise_rate * kept / (1 - self.shares)  # shared out by class size
-        imagined = torch.where(true == given, imagined_right[given], imagined_wrong[given] * self.shares[true])
-        sizes = torch.bincount(true, seen * kept[given], self.num_classes)
-        sizes += imagined_right + self.shares * (imagined_wrong.sum() - imagined_wrong)
-        return (seen * kept[given] + imagined) / sizes[true], sizes
+        rate = self.noise_rate = (seen[true != given].sum() / len(self.labels)).clamp(*NOISE_RANGE)
+        shares, agree = self.shares, true == given
+        per_label = min(MAX_IMAGINED_PER_LABEL, IMAGINED_PER_RIVAL * (self.num_classes - 1))
+        kept = self.counts / (self.counts + per_label)
+        right, wrong = per_label * kept * (1 - rate), per_label * kept * rate / (1 - shares)
+        smoothed = seen * kept[given] + torch.where(agree, right[given], wrong[given] * shares[true])
+        sizes = torch.bincount(true, seen * kept[given], self.num_classes) + right + shares * (wrong.sum() - wrong)
+        typical = torch.where(agree, 1 - rate, rate * shares[given] / (1 - shares[true]))
+        return (smoothed + IMAGINED_PER_CLASS * typical) / (sizes[true] + IMAGINED_PER_CLASS), sizes
 
     def _update_scale(self, scores: Tensor, prior: Tensor, posterior: Tensor) -> None:
         """One bounded Newton step on the logarithm of the scale."""

@@ -18,6 +18,7 @@ from noisyzoo.training.settings import Settings
 
 DEFAULT_STRATEGY = "complementary"
 CPU_MODEL, GPU_MODEL = "resnet18.a1_in1k", FINETUNE.model
+CROP_SHARE = 0.875  # networks are pretrained on crops, and expect their subject to be about as large
 MAX_MIRRORED = 20_000
 # The most epochs, the fewest, and the passes over single photos that lie between them.
 LAST_STAGE_BUDGET = (4, 1, 20_000)
@@ -36,14 +37,13 @@ class Plan:
 
     def finetuning(self, num_classes: int, noise_rate: float, views: int) -> Settings:
         assert self.strategy is not None
-        size = self.start.image_size
-        resize = round(size * (FINETUNE.resize or 0) / FINETUNE.image_size)
-        protocol = replace(FINETUNE, model=self.start.model, image_size=size, resize=resize, seed=self.start.seed)
+        kept = {name: getattr(self.start, name) for name in ("model", "image_size", "resize", "seed")}
+        protocol = replace(FINETUNE, **kept)
         overrides = {"epochs": self.epochs, "flip": views == 2, **self.overrides}
         return compose(self.strategy, protocol, num_classes, overrides, noise_rate=round(noise_rate, 2))
 
     def last_stage_recipe(self, views: int) -> dict[str, Any]:
-        kept = ("dataset", "noise", "seed", "model", "pretrained", "image_size")
+        kept = ("dataset", "noise", "seed", "model", "pretrained", "image_size", "resize")
         described = {"name": "last_stage_custom", "method": "last_stage", "epochs": self.epochs, "flip": views == 2}
         return described | {name: getattr(self.start, name) for name in kept}
 
@@ -76,4 +76,5 @@ def starting_network(model: str, seed: int) -> Settings:
     if not pretrained:
         warnings.warn(f"{model} has no pretrained weights, so labels are judged on random features.", stacklevel=4)
     cfg = timm.get_pretrained_cfg(model)
-    return Settings(model=model, pretrained=pretrained, image_size=cfg.input_size[-1] if cfg else 224, seed=seed)
+    size = cfg.input_size[-1] if cfg else FINETUNE.image_size
+    return Settings(model=model, pretrained=pretrained, image_size=size, resize=round(size / CROP_SHARE), seed=seed)

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import cross_val_predict
+
+from noisyzoo import NoisyzooError, score_labels
+from noisyzoo.fitting import leave_one_out, scoring
+from noisyzoo.fitting.class_table import ClassTable
+from noisyzoo.fitting.leave_one_out import LeaveOneOut, kernel_features
+
+
+def clusters(sizes, distance=4.0, width=24):
+    true = np.repeat(np.arange(len(sizes)), sizes)
+    return distance * np.eye(width)[true] + np.random.default_rng(0).normal(size=(len(true), width)), true
+
+
+def corrupt(true, rate, pair=False):
+    rng, classes = np.random.default_rng(1), true.max() + 1
+    shift = 1 if pair else rng.integers(1, classes, len(true))
+    return np.where(rng.random(len(true)) < rate, (true + shift) % classes, true)
+
+
+def test_closed_form_equals_refitting_without_the_sample_and_its_copies():
+    features, labels = clusters([10, 10, 10])
+    features[1], groups = features[0], torch.tensor([0, 0, *range(2, 30)])
+    blocks, one_hot = [torch.tensor(features).float()], np.eye(3)[labels]
+    evidence = LeaveOneOut(blocks, groups).evidence(ClassTable.one_hot(torch.tensor(labels), 3), penalty=0.5)
+    found, kernel = torch.cat([chunk for _, chunk in evidence]), kernel_features(blocks).double().numpy()
+    for row in (0, 1, 7, 29):
+        others = (groups != groups[row]).numpy()
+        expected = Ridge(0.5).fit(kernel[others], one_hot[others]).predict(kernel[[row]])[0] - one_hot[others].mean(0)
+        np.testing.assert_allclose(found[row], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("pair", [False, True])
+def test_finds_wrong_labels_and_their_rate(pair):
+    features, true = clusters([80] * 5)
+    labels = corrupt(true, 0.3, pair)
+    found, wrong = score_labels(labels, features=features), labels != true
+    assert f1_score(wrong, found.suspect) > 0.9
+    assert (found.suggested == true).mean() > 0.95
+    assert found.noise_rate == pytest.approx(wrong.mean(), abs=0.04)
+    assert found.class_noise_rates == pytest.approx({c: wrong[labels == c].mean() for c in range(5)}, abs=0.1)
+
+
+def test_scores_match_the_exact_posterior_of_a_known_process():
+    features, true = clusters([1000] * 3, distance=2.0, width=3)
+    labels, confusions = corrupt(true, 0.3), 0.55 * np.eye(3) + 0.15
+    likelihood = np.exp(2.0 * features)
+    joint = likelihood * confusions[:, labels].T
+    exact = 1 - joint[np.arange(3000), labels] / joint.sum(1)
+    underconfident = likelihood**0.4 / (likelihood**0.4).sum(1, keepdims=True)
+    assert np.abs(score_labels(labels, probabilities=underconfident).score - exact).mean() < 0.04
+
+
+def test_probabilities_from_cross_validation_with_string_labels():
+    features, true = clusters([80] * 4)
+    names = np.array(["007", "=1+1", "NA", "cat"])
+    labels = names[corrupt(true, 0.25)]
+    probabilities = cross_val_predict(LogisticRegression(C=0.01), features, labels, method="predict_proba")
+    found = score_labels(labels.astype(object), probabilities=probabilities)
+    assert (found.suggested == names[true]).mean() > 0.93
+    assert list(found.class_noise_rates) == names.tolist()
+
+
+@pytest.mark.parametrize("sizes", [[80] * 5, [240, 80], [150, 150, 8], [95, 5]])
+def test_correct_labels_are_left_alone(sizes):
+    features, true = clusters(sizes, distance=2.5)
+    found = score_labels(true, features=features)
+    assert found.suspect.mean() < 0.05
+    assert found.suspect[true == len(sizes) - 1].mean() <= 0.25
+
+
+def test_two_classes_at_three_to_one():
+    features, true = clusters([300, 100])
+    labels = corrupt(true, 0.2)
+    assert f1_score(labels != true, score_labels(labels, features=features).suspect) > 0.85
+
+
+def test_a_tiny_class_ranks_high_but_is_not_flagged():
+    features, labels = clusters([50, 50])
+    labels[0] = 2
+    found = score_labels(labels, features=features)
+    assert not found.suspect[0]
+    assert found.score[0] > np.median(found.score)
+
+
+def test_copies_of_a_wrong_sample_do_not_vouch_for_each_other():
+    features, labels = clusters([60] * 3, width=200, distance=8)
+    features[:5], labels[:5] = features[0], 1
+    assert score_labels(labels, features=features).suspect[:5].all()
+
+
+def test_the_approximations_for_large_sets_keep_the_ranking(monkeypatch):
+    features, true = clusters([20] * 24, distance=6)
+    labels = corrupt(true, 0.2)
+    exact = score_labels(labels, features=features)
+    monkeypatch.setattr(scoring, "TABLE_CELLS", 1)
+    monkeypatch.setattr(leave_one_out, "LANDMARKS", 100)
+    approximate = score_labels(labels, features=features)
+    assert average_precision_score(labels != true, approximate.score) > 0.97
+    assert (approximate.suspect == exact.suspect).mean() > 0.97
+
+
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(
+    labels=st.lists(st.integers(0, 4), min_size=2, max_size=30).filter(lambda labels: len(set(labels)) > 1),
+    scale=st.sampled_from([0.0, 1e-8, 1.0, 1e8]),
+    width=st.sampled_from([1, 5]),
+    as_probabilities=st.booleans(),
+)
+def test_any_input_gives_consistent_probabilities(labels, scale, width, as_probabilities):
+    values = scale * torch.randn(len(labels), 5, generator=torch.Generator().manual_seed(0))
+    evidence = {"probabilities": values.softmax(1)} if as_probabilities else {"features": values[:, :width]}
+    found = score_labels(labels, **evidence)
+    assert ((found.score >= 0) & (found.score <= 1)).all()
+    assert (found.suspect == (found.score > 0.5)).all()
+    assert (found.suspect == (found.suggested != labels)).all()
+    assert set(found.suggested) <= set(labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "arrays", "cause"),
+    [
+        ([0, 1], {}, "either features"),
+        ([0, 0], {"features": np.eye(2)}, "two different labels"),
+        ([0, 1, 1], {"features": np.eye(2)}, "each of the 3 labels"),
+        ([0, 1], {"features": [[0], [np.nan]]}, "Row 1 of features"),
+        ([0, np.nan], {"features": np.eye(2)}, r"labels\[1\] is nan"),
+        (["a", None], {"features": np.eye(2)}, r"labels\[1\] is None"),
+        (np.eye(2), {"features": np.eye(2)}, "one label a sample"),
+        ([0, 1], {"probabilities": [[2, -1], [0, 1]]}, "apply softmax"),
+        (["a", "b"], {"probabilities": np.eye(3)[:2]}, "3 columns"),
+        (range(20_001), {"features": np.eye(2)}, "limit is 20,000"),
+    ],
+)
+def test_bad_input_names_its_cause(labels, arrays, cause):
+    with pytest.raises(NoisyzooError, match=cause):
+        score_labels(labels, **arrays)
