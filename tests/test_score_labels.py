@@ -36,6 +36,7 @@ def test_closed_form_equals_refitting_without_the_sample_and_its_copies():
         np.testing.assert_allclose(found[row], expected, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("pair", [False, True])
 def test_finds_wrong_labels_and_their_rate(pair):
     features, true = clusters([80] * 5)
@@ -81,6 +82,12 @@ def test_two_classes_at_three_to_one():
     assert f1_score(labels != true, score_labels(labels, features=features).suspect) > 0.85
 
 
+def test_weak_features_come_with_a_warning():
+    features, true = clusters([40] * 10, distance=0.7)
+    with pytest.warns(UserWarning, match="hard to tell apart"):
+        score_labels(true, features=features)
+
+
 def test_a_tiny_class_ranks_high_but_is_not_flagged():
     features, labels = clusters([50, 50])
     labels[0] = 2
@@ -106,6 +113,7 @@ def test_the_approximations_for_large_sets_keep_the_ranking(monkeypatch):
     assert (approximate.suspect == exact.suspect).mean() > 0.97
 
 
+@pytest.mark.filterwarnings("ignore:The classes are hard")
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(
     labels=st.lists(st.integers(0, 4), min_size=2, max_size=30).filter(lambda labels: len(set(labels)) > 1),

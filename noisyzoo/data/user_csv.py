@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -18,8 +18,8 @@ DELIMITERS = ",;\t|"
 HEADER_LINES = 50
 
 # Without case, spaces, punctuation or a plural s. Where several are present, the earliest here wins.
-PATH_HEADERS = ("path", "filepath", "imagepath", "imgpath", "filename", "imagefile", "imagename", "file", "fname")
-PATH_HEADERS += ("image", "img", "photo", "picture", "imageid")
+PATH_HEADERS = ["path", "filepath", "imagepath", "imgpath", "filename", "imagefile", "imagename", "file", "fname"]
+PATH_HEADERS += ["image", "img", "photo", "picture", "imageid"]
 LABEL_HEADERS = ("label", "labelname", "class", "classname", "category", "target", "tag", "labelid", "classid", "given")
 SPLIT_HEADERS = ("split", "subset", "partition", "set")
 
@@ -103,7 +103,7 @@ def _matches(cell: str, header: str) -> bool:
     return re.sub(r"[\W_]", "", cell.lower()) in (header, f"{header}s", f"{header}es")
 
 
-def _column(cells: list[str], headers: tuple[str, ...]) -> int | None:
+def _column(cells: list[str], headers: Sequence[str]) -> int | None:
     return next((column for name in headers for column, cell in enumerate(cells) if _matches(cell, name)), None)
 
 

@@ -181,4 +181,4 @@ def _conflicts(listing: Listing, names: list[str], first_copy: np.ndarray, rows:
     for row in rows:
         if first_copy[row] in disputed:
             copies[first_copy[row]].append(f"{listing.names[row]} ({names[row]})")
-    return [", ".join(same) for same in copies.values()]
+    return [", ".join(dict.fromkeys(same)) for same in copies.values()]

@@ -5,6 +5,8 @@ P(y | z). Expectation maximisation fits all three to the given labels. Fitting t
 trained on noisy labels is underconfident, and its raw probabilities would explain the noise away.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
@@ -16,6 +18,13 @@ IMAGINED_PER_RIVAL, MAX_IMAGINED_PER_LABEL, IMAGINED_PER_CLASS = 4, 40, 15
 START_NOISE, START_SCALE = 0.3, 2.0
 NOISE_RANGE = (0.002, 0.9)
 CLUSTER_PULL, FEW_CLASSES = 80, 16
+SURE_ENOUGH = 0.7
+
+
+@dataclass(frozen=True)
+class Posterior(ClassTable):
+    weak: bool = False
+    """The scores alone would name the true class too seldom to tell their own mistakes from wrong labels."""
 
 
 class NoiseModel:
@@ -28,7 +37,7 @@ class NoiseModel:
         self.scale, self.bias = torch.tensor(START_SCALE), self.shares.log()
         self.noise_rate = torch.tensor(START_NOISE)
 
-    def posterior(self, table: ClassTable) -> ClassTable:
+    def posterior(self, table: ClassTable) -> Posterior:
         classes, scores = table.classes, table.values / _spread(table.values)
         # Only the confusions that some sample could have are stored, never the whole matrix.
         pairs, cells = (classes * self.num_classes + self.labels[:, None]).unique(return_inverse=True)
@@ -47,7 +56,8 @@ class NoiseModel:
             self._update_scale(scores, prior, posterior)
             predicted_sizes = ClassTable(classes, self._prior(classes, scores), self.num_classes).totals()
             self.bias = self.bias + (sizes / predicted_sizes.clamp_min(1e-6)).log()
-        return ClassTable(classes, infer()[1], self.num_classes)
+        prior, posterior = infer()
+        return Posterior(classes, posterior, self.num_classes, weak=bool(prior.amax(1).mean() < SURE_ENOUGH))
 
     def _prior(self, classes: Tensor, scores: Tensor) -> Tensor:
         return (self.scale * scores + self.bias[classes]).softmax(1)

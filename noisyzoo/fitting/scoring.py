@@ -1,8 +1,9 @@
 """Which labels are wrong, from features or from held-out probabilities."""
 
 import hashlib
+import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,15 @@ from torch import Tensor
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.class_table import ClassTable, likeliest_classes, row_chunks
 from noisyzoo.fitting.leave_one_out import LeaveOneOut
-from noisyzoo.fitting.noise_model import NoiseModel
+from noisyzoo.fitting.noise_model import NoiseModel, Posterior
 
 MAX_SAMPLES, MAX_CLASSES = 1_000_000, 20_000
 TABLE_CELLS, MIN_CANDIDATES = 4_000_000, 16
 MIN_CLASS_SIZE = 5  # with fewer samples, too little is known about a class to call any of them wrong
+WEAK_EVIDENCE = (
+    "The classes are hard to tell apart with this model, so the noise is probably overestimated and many suspects "
+    "are right. Trust the ranking more than the flags, or use a stronger model."
+)
 
 
 @dataclass(frozen=True)
@@ -48,21 +53,23 @@ def score_labels(labels: Any, *, features: Any = None, probabilities: Any = None
     if features is not None:
         rows = _matrix("features", features, len(codes))
         copies = _first_occurrences(hashlib.sha256(row.tobytes()).digest() for row in rows.numpy())
-        return summarise(posterior_from_features([rows], codes, len(classes), copies), codes, classes)
-    columns = _class_columns(_matrix("probabilities", probabilities, len(codes)), classes)
-    return summarise(posterior_from_probabilities(columns, codes), codes, classes)
+        posterior = posterior_from_features([rows], codes, len(classes), copies)
+    else:
+        columns = _class_columns(_matrix("probabilities", probabilities, len(codes)), classes)
+        posterior = posterior_from_probabilities(columns, codes)
+    if posterior.weak:
+        warnings.warn(WEAK_EVIDENCE, stacklevel=2)
+    return summarise(posterior, codes, classes)
 
 
-def posterior_from_features(blocks: Sequence[Tensor], labels: Tensor, num_classes: int, groups: Tensor) -> ClassTable:
+def posterior_from_features(blocks: Sequence[Tensor], labels: Tensor, num_classes: int, groups: Tensor) -> Posterior:
     """P(true class | features, given label). Samples with the same number in `groups` cannot vouch for each other."""
     present, codes = labels.unique(return_inverse=True)
-    if len(present) < 2:
-        return ClassTable.one_hot(labels, num_classes)
     regression, noise = LeaveOneOut(blocks, groups), NoiseModel(codes, len(present))
     given = ClassTable.one_hot(codes, len(present))
     penalty = regression.best_penalty(given).penalty
 
-    def posterior_after(targets: ClassTable) -> ClassTable:
+    def posterior_after(targets: ClassTable) -> Posterior:
         # Regression shrinks the evidence for small classes most; this puts all classes on a like scale.
         weights = targets.totals().clamp_min(1).rsqrt()
         chunks = ((rows, evidence * weights) for rows, evidence in regression.evidence(targets, penalty))
@@ -71,10 +78,10 @@ def posterior_from_features(blocks: Sequence[Tensor], labels: Tensor, num_classe
     # Retraining on corrected labels undoes systematic confusions, but repeating it drifts. The mean does both jobs.
     first = posterior_after(given)
     final = posterior_after(_mean([given, first, posterior_after(first)]))
-    return ClassTable(present[final.classes], final.values, num_classes)
+    return replace(final, classes=present[final.classes], num_classes=num_classes)
 
 
-def posterior_from_probabilities(probabilities: Tensor, labels: Tensor) -> ClassTable:
+def posterior_from_probabilities(probabilities: Tensor, labels: Tensor) -> Posterior:
     count, num_classes = probabilities.shape
     # The floor gives the exact zeros of trees and neighbours a finite logarithm.
     chunks = ((rows, (probabilities[rows] + 0.01 / num_classes).log()) for rows in row_chunks(count, num_classes))
@@ -121,11 +128,11 @@ def _mean(tables: Sequence[ClassTable]) -> ClassTable:
     return ClassTable(classes, torch.cat(values, 1) / len(tables), tables[0].num_classes)
 
 
-def _spare_tiny_classes(posterior: ClassTable, labels: Tensor) -> ClassTable:
+def _spare_tiny_classes(posterior: Posterior, labels: Tensor) -> Posterior:
     """Move over half of the belief to the given label, which keeps the order of doubt but flags nothing."""
     benefit = 0.51 * (torch.bincount(labels)[labels, None] < MIN_CLASS_SIZE)
     values = (1 - benefit) * posterior.values + benefit * (posterior.classes == labels[:, None])
-    return ClassTable(posterior.classes, values, posterior.num_classes)
+    return replace(posterior, values=values)
 
 
 def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
@@ -154,7 +161,7 @@ def _checked_label(value: Any, position: int) -> Any:
 def _matrix(name: str, array: Any, count: int) -> Tensor:
     try:
         values = array.detach().float().cpu() if isinstance(array, Tensor) else array
-        matrix = torch.from_numpy(np.require(np.asarray(values, np.float32), requirements="CW"))
+        matrix = torch.from_numpy(np.require(np.asarray(values, np.float32), requirements=["C", "W"]))
     except (TypeError, ValueError) as error:
         raise NoisyzooError(f"{name} must be a dense array of numbers: {error}") from error
     if matrix.ndim != 2 or len(matrix) != count or not matrix.shape[1]:

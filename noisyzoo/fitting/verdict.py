@@ -14,7 +14,14 @@ from noisyzoo.data.user_listing import Note, notes_about
 from noisyzoo.files import write_text
 from noisyzoo.fitting.class_table import ClassTable
 from noisyzoo.fitting.features import Features, useful_views
-from noisyzoo.fitting.scoring import MIN_CLASS_SIZE, LabelScores, likeliest_other, posterior_from_features, summarise
+from noisyzoo.fitting.scoring import (
+    MIN_CLASS_SIZE,
+    WEAK_EVIDENCE,
+    LabelScores,
+    likeliest_other,
+    posterior_from_features,
+    summarise,
+)
 from noisyzoo.reports.label_report import write_label_report
 from noisyzoo.reports.labels import write_labels
 
@@ -69,7 +76,8 @@ def judge_labels(photos: UserData, features: Mapping[str, Features]) -> Verdict:
         ],
     }
     alternative = likeliest_other(posterior, labels).numpy()
-    return Verdict(photos.class_names, scores, alternative, targets, training_noise_rate, views, notes_about(findings))
+    notes = [Note(WEAK_EVIDENCE)] * posterior.weak + notes_about(findings)
+    return Verdict(photos.class_names, scores, alternative, targets, training_noise_rate, views, notes)
 
 
 def write_verdict(folder: Path, photos: UserData, verdict: Verdict, results: Mapping[str, Any]) -> None:
