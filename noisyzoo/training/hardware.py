@@ -2,7 +2,6 @@ import platform
 from importlib import import_module
 from typing import Any
 
-import psutil
 import torch
 
 from noisyzoo.errors import NoisyzooError
@@ -41,10 +40,14 @@ def memory_format(device: torch.device) -> torch.memory_format:
 
 
 def free_memory(device: torch.device) -> int:
+    import psutil  # not at the top, since hubconf.py does without it
+
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
 def usable_cores() -> int:
+    import psutil
+
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
