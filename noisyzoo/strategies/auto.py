@@ -8,9 +8,11 @@ from noisyzoo.method import Task
 from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
-from noisyzoo.strategies.probability import normalize, one_hot, soft_cross_entropy
+from noisyzoo.strategies.posterior import balanced, posterior_of, reliability
+from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
 
-FIT_ROUNDS = 10
+# Below this range the labels stay as given: a weak network takes its own mistakes for noise, and then learns them.
+UNRELIABLE, RELIABLE = 0.5, 0.7
 
 
 @register_strategy("auto")
@@ -19,7 +21,7 @@ class Auto(Strategy):
 
     protocol = "cosine"
     posterior: Tensor
-    transition: Tensor
+    trust: Tensor
     estimated_noise: Tensor
 
     def __init__(
@@ -29,16 +31,16 @@ class Auto(Strategy):
         *,
         warmup: int = 20,
         sharpness: float = 2.0,
-        balance: float = 1.0,
+        cautious: bool = True,
         mixup_alpha: float = 1.0,
         strong: bool = True,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.warmup, self.sharpness = in_range("warmup", warmup, 0), in_range("sharpness", sharpness, 0, ends="(]")
-        self.balance, self.strong = in_range("balance", balance, 0), strong
+        self.cautious, self.strong = cautious, strong
         self.mixer = Mixer(mixup_alpha) if mixup_alpha else None
         self.register_buffer("posterior", torch.zeros(num_samples, num_classes))
-        self.register_buffer("transition", torch.eye(num_classes))
+        self.register_buffer("trust", torch.tensor(0.0))
         self.register_buffer("estimated_noise", torch.tensor(0.0))
 
     @classmethod
@@ -63,21 +65,17 @@ class Auto(Strategy):
     @torch.no_grad()
     def refit(self, logits: Tensor, labels: Tensor) -> None:
         super().refit(logits, labels)
-        prior = (self.sharpness * logits.float()).softmax(-1).clamp_min(1e-12)
-        counts = torch.bincount(labels, minlength=self.num_classes).float()
-        prior = normalize(prior * ((counts + 1) / (prior.sum(0) + 1)) ** self.balance)
-        posterior = prior
-        for _ in range(FIT_ROUNDS):
-            joint = torch.zeros_like(self.transition).index_add_(0, labels, posterior).T
-            self.transition.copy_(normalize(joint + 1 / self.num_classes))
-            posterior = normalize(prior * self.transition.T[labels])
-        self.posterior.copy_(posterior)
-        self.estimated_noise.copy_(1 - pick(posterior, labels).mean())
+        prior = balanced((self.sharpness * logits.float()).softmax(1).clamp_min(1e-12), labels)
+        self.posterior.copy_(posterior_of(prior, labels))
+        earned = (reliability(prior, labels) - UNRELIABLE) / (RELIABLE - UNRELIABLE)
+        self.trust.copy_(earned.clamp(0 if self.cautious else 1, 1))
+        self.estimated_noise.copy_(1 - pick(self.posterior, labels).mean())
         assert self.selected is not None
-        self.selected.copy_(pick(posterior, labels) >= 0.5)
+        self.selected.copy_(pick(self.posterior, labels) >= 0.5)
 
     def targets(self, labels: Tensor, indices: Tensor) -> Tensor:
-        return self.posterior[indices] if self.phase else one_hot(labels, self.num_classes)
+        given = one_hot(labels, self.num_classes)
+        return torch.lerp(given, self.posterior[indices], self.trust) if self.phase else given
 
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         return soft_cross_entropy(logits, self.targets(labels, indices)).mean()
@@ -95,4 +93,4 @@ class Auto(Strategy):
         return self.posterior.argmax(1), (1 - pick(self.posterior, labels)).clamp(0, 1)
 
     def metrics(self) -> dict[str, float]:
-        return {"estimated_noise": float(self.estimated_noise)} if self.phase else {}
+        return {"estimated_noise": float(self.estimated_noise), "trust": float(self.trust)} if self.phase else {}
