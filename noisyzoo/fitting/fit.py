@@ -88,27 +88,31 @@ def fit(
     for note in verdict.notes:
         warnings.warn(note.brief(), stacklevel=2)
 
+    def add_verdict(results: dict[str, Any]) -> None:
+        results |= verdict.results()
+        write_verdict(folder.path, photos, verdict, results)
+        results["seconds"] = round(time.perf_counter() - started, 1)
+
     if plan.strategy:
         del backbone, features
         settings = plan.finetuning(len(photos.class_names), verdict.training_noise_rate, verdict.views)
         images = photos.image_data(settings.resize or settings.image_size)
-        results = run_training(settings, images, folder.path, device=chosen_device, resume=resume, quiet=quiet)
-        history = folder.history()
-    else:
-        results, history = _train_on_features(backbone, photos, features, verdict, plan, steps)
-    with folder.claim(resume=bool(plan.strategy)):
-        if not plan.strategy:
-            save_checkpoint(
-                folder.path,
-                backbone.network,
-                class_names=photos.class_names,
-                preprocessing=backbone.preprocessing,
-                recipe=plan.last_stage_recipe(verdict.views),
-                model_args=model_arguments(plan.start),
-            )
-        results |= verdict.results()
-        write_verdict(folder.path, photos, verdict, results)
-        results["seconds"] = round(time.perf_counter() - started, 1)
+        results = run_training(
+            settings, images, folder.path, device=chosen_device, resume=resume, quiet=quiet, amend=add_verdict
+        )
+        return FitResult(folder.path, results)
+
+    results, history = _train_on_features(backbone, photos, features, verdict, plan, steps)
+    with folder.claim():
+        save_checkpoint(
+            folder.path,
+            backbone.network,
+            class_names=photos.class_names,
+            preprocessing=backbone.preprocessing,
+            recipe=plan.last_stage_recipe(verdict.views),
+            model_args=model_arguments(plan.start),
+        )
+        add_verdict(results)
         folder.finish(results, history)
     return FitResult(folder.path, results)
 

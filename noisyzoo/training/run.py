@@ -68,8 +68,9 @@ def run_training(
     resume: bool = False,
     quiet: bool = False,
     noise_matrix: np.ndarray | None = None,
+    amend: Callable[[dict[str, Any]], None] = lambda results: None,
 ) -> dict[str, Any]:
-    """Train on any images, write the run folder, and return its results."""
+    """Train on any images, write the run folder, and return its results, which `amend` may add to beforehand."""
     folder, quiet = RunFolder(out), quiet or not is_leader()
     saved = SavedState(folder.state)
     trainer = Trainer(settings, data, device)
@@ -92,7 +93,7 @@ def run_training(
         if not quiet:
             print(_introduction(trainer), file=sys.stderr, flush=True)
         _train_resumably(trainer, folder, saved, quiet)
-        results = from_leader(lambda: _write_outcome(trainer, folder))
+        results = from_leader(lambda: _write_outcome(trainer, folder, amend))
         from_leader(lambda: saved.snapshot.unlink(missing_ok=True))
         return results
 
@@ -133,7 +134,7 @@ def _introduction(trainer: Trainer) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _write_outcome(trainer: Trainer, folder: RunFolder) -> dict[str, Any]:
+def _write_outcome(trainer: Trainer, folder: RunFolder, amend: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
     settings, data, history = trainer.settings, trainer.data, trainer.position.history
     save_checkpoint(
         folder.path,
@@ -170,5 +171,6 @@ def _write_outcome(trainer: Trainer, folder: RunFolder) -> dict[str, Any]:
         "precision": str(trainer.precision).removeprefix("torch."),
         "versions": versions(),
     }
+    amend(results)
     folder.finish(results, history)
     return results
