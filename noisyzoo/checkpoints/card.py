@@ -62,7 +62,7 @@ def model_card(config: dict[str, Any], results: dict[str, Any]) -> str:
     sections = [
         f"---\n{metadata.to_yaml()}\n---",
         f"# {name}",
-        f"A `{config['architecture']}` image classifier, trained by noisyzoo with the method `{recipe.get('method')}` on "
+        f"A `{config['architecture']}` image classifier, trained by noisyzoo with `{recipe.get('method')}` on "
         + ("its owner's images" if dataset == "custom" else f"`{dataset}`")
         + ("." if noise == "none" else f", with `{noise}` label noise."),
         "The labels are CIFAR-N's (Wei et al., 2022), given by Mechanical Turk workers and licensed CC BY-NC 4.0, "

@@ -1,0 +1,94 @@
+"""Add a finished run to the catalogue: `python recipes/bundle.py RUN TAG COMMIT`. Without arguments, renew the card."""
+
+import argparse
+import shutil
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from noisyzoo.checkpoints.catalogue import BUNDLED, CATALOGUE, Checkpoint, checkpoints
+from noisyzoo.checkpoints.format import WEIGHTS, Preprocessing, load_checkpoint, read_config, save_checkpoint, sha256
+from noisyzoo.checkpoints.zoo_card import with_current_tables
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.files import write_json, write_text
+from noisyzoo.recipes import get_recipe
+from noisyzoo.recipes.published import published_for
+from noisyzoo.reports.scores import score_logits
+from noisyzoo.training.evaluation import Predictor
+from noisyzoo.training.hardware import choose_device
+from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.training.settings import INCIDENTAL
+
+
+def departures(recipe: dict) -> dict[str, str]:
+    ours, usual = (each | each["options"] for each in (recipe, get_recipe(recipe["name"]).to_json()))
+    compared = (key for key in ours if key not in (*INCIDENTAL, "options", "protocol", "seed"))
+    return {key: f"{ours[key]} ({usual.get(key)})" for key in compared if ours[key] != usual.get(key)}
+
+
+def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
+    config, results = read_config(run), RunFolder(run).results()
+    recipe = config["recipe"]
+    folder = BUNDLED / f"{recipe['name']}.{tag}"
+    if any(record.name == folder.name for record in checkpoints()):
+        raise NoisyzooError(f"{folder.name} is in the catalogue, and a tagged name never changes its weights.")
+    folder.mkdir(exist_ok=True)
+    save_checkpoint(
+        folder,
+        load_checkpoint(run),
+        class_names=config["label_names"],
+        preprocessing=Preprocessing.from_timm(config["pretrained_cfg"]),
+        recipe=recipe,
+        model_args=config["model_args"],
+        half=True,
+    )
+    predictor = Predictor(folder, choose_device("cpu"))
+    test = predictor.test_set(None)
+    scores, _ = score_logits(predictor.logits(test.images), test.labels, predictor.class_names)
+    paper = published_for(get_recipe(recipe["name"], {"noise": recipe["noise"]}))
+
+    kept = ROOT / "recipes" / "results" / folder.name
+    kept.mkdir(parents=True, exist_ok=True)
+    for name in ("results.json", "metrics.jsonl"):
+        shutil.copyfile(run / name, kept / name)
+    return Checkpoint(
+        recipe=recipe["name"],
+        tag=tag,
+        architecture=config["architecture"],
+        noise=recipe["noise"],
+        accuracy=round(scores["test_accuracy"], 2),
+        paper_accuracy=paper.figure if paper else None,
+        departures=departures(recipe),
+        epochs=recipe["epochs"],
+        hardware=results["hardware"],
+        commit=commit,
+        sha256=sha256(folder / WEIGHTS),
+        location="package",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", nargs="?", type=Path)
+    parser.add_argument("tag", nargs="?", help="what the weights are, such as small_cnn_e40")
+    parser.add_argument("commit", nargs="?", help="the commit that trained them")
+    asked = parser.parse_args()
+    if asked.run and not asked.commit:
+        parser.error("a run needs a tag and a commit")
+    records = list(checkpoints())
+    if asked.run:
+        records.append(bundle(asked.run, asked.tag, asked.commit))
+        write_json(CATALOGUE, [asdict(record) for record in records])
+        print(records[-1].describe())
+    card = ROOT / "MODEL_CARD.md"
+    write_text(card, with_current_tables(card.read_text("utf-8"), records))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except NoisyzooError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,89 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import timm
+import torch
+from helpers import ROOT, python
+from PIL import Image
+from sklearn.datasets import load_digits
+
+import noisyzoo
+from noisyzoo.checkpoints import catalogue
+from noisyzoo.checkpoints.catalogue import BUNDLED, checkpoints, find_checkpoint
+from noisyzoo.checkpoints.zoo_card import with_current_tables
+
+
+def hub_load(name, **arguments):
+    return torch.hub.load(str(ROOT), name, source="local", **arguments)
+
+
+def test_the_model_card_is_current():
+    card = (ROOT / "MODEL_CARD.md").read_text("utf-8")
+    assert card == with_current_tables(card, checkpoints()), "run python recipes/bundle.py"
+    assert all(record.name in card for record in checkpoints())
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*.safetensors")) < 32e6
+
+
+@pytest.mark.parametrize("record", checkpoints(), ids=lambda record: record.name)
+def test_every_checkpoint_loads_through_torch_hub(record):
+    model = hub_load(record.name, pretrained=True)
+    logged = json.loads((ROOT / "recipes/results" / record.name / "results.json").read_text())
+    assert not model.training and record.accuracy == pytest.approx(logged["test_accuracy"], abs=0.3)
+    if record.recipe.endswith("_digits"):
+        digits, transform = load_digits(), timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+        images = [Image.fromarray((image * 255 / 16).round().astype("uint8")) for image in digits.images[::4]]
+        predicted = model(torch.stack([transform(image.convert("RGB")) for image in images])).argmax(1).numpy()
+        assert round(100 * (predicted == digits.target[::4]).mean(), 2) == record.accuracy
+
+
+def test_the_plain_name_is_not_chosen_by_test_accuracy(monkeypatch):
+    base = replace(find_checkpoint("foci_digits"), departures={"epochs": "9 (40)"}, accuracy=99.0)
+    faithful = replace(base, tag="faithful", departures={}, accuracy=50.0)
+    monkeypatch.setattr(catalogue, "checkpoints", lambda: (base, faithful))
+    assert find_checkpoint("foci_digits") == faithful and find_checkpoint(base.name) == base
+
+
+def test_other_hub_entries():
+    assert hub_load("preact_resnet18", num_classes=100).fc.out_features == 100
+    assert hub_load("gce_loss", q=0.5).q == 0.5
+    assert hub_load("foci_strategy", num_samples=5, num_classes=3, noise_rate=0.1).warmup == 25
+    with pytest.warns(UserWarning, match="random weights"):
+        assert hub_load("gce_cifar100").pretrained_cfg["label_names"][0] == "apple"
+    assert not torch.equal(hub_load("foci_digits", pretrained=False).fc.weight, hub_load("foci_digits").fc.weight)
+    with pytest.raises(noisyzoo.NoisyzooError, match="holds foci_digits"):
+        hub_load("foci_clothing1m", checkpoint=ROOT / "tests/fixtures/checkpoint_v1")
+
+
+def test_torch_hub_lists_and_loads_with_only_its_six_dependencies(tmp_path):
+    (tmp_path / "zoo_noisyzoo_main").symlink_to(ROOT)
+    script = f"""
+import sys, types, torch, timm
+sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil"]))
+sys.modules.update(models=types.ModuleType("models"), utils=types.ModuleType("utils"))
+torch.hub.set_dir({str(tmp_path)!r})
+print(*torch.hub.list("zoo/noisyzoo:main", trust_repo=True))
+print(torch.hub.help("zoo/noisyzoo:main", "foci_digits", trust_repo=True))
+torch.hub.load("zoo/noisyzoo:main", "foci_digits", trust_repo=True, pretrained=True)
+"""
+    done = python("-c", script, cwd=tmp_path, PYTHONPATH="")
+    assert done.returncode == 0, done.stderr
+    expected = {*noisyzoo.list_models(), *noisyzoo.list_recipes(), *(record.name for record in checkpoints())}
+    expected |= {f"{name}_loss" for name in noisyzoo.list_losses()}
+    expected |= {f"{name}_strategy" for name in noisyzoo.list_strategies()}
+    assert set(done.stdout.splitlines()[0].split()) == expected
+    assert f"{find_checkpoint('foci_digits').accuracy:.2f}%" in done.stdout
+
+
+def test_the_wheel_trains_and_loads_outside_the_checkout(tmp_path):
+    assert python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT).returncode == 0
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+    script = """
+import noisyzoo, noisyzoo.cli
+print(noisyzoo.__file__, noisyzoo.create_model("foci_digits", pretrained=True).num_classes)
+noisyzoo.cli.main(["train", "foci_digits", "--epochs", "2"])
+"""
+    done = python("-c", script, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
+    assert done.stdout.startswith(f"{tmp_path}/site/noisyzoo/__init__.py 10"), done.stderr
+    assert done.returncode == 0 and (tmp_path / "runs/foci_digits/results.json").is_file()

@@ -1,0 +1,55 @@
+"""What earlier releases stored must keep opening. Never regenerate these fixtures."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import ROOT
+
+import noisyzoo
+from noisyzoo.checkpoints.card import model_card
+from noisyzoo.checkpoints.format import read_config
+from noisyzoo.training.run_folder import RunFolder
+
+CHECKPOINT = ROOT / "tests/fixtures/checkpoint_v1"
+
+
+def test_checkpoint_of_version_1():
+    model = noisyzoo.create_model(CHECKPOINT)
+    logits = model(torch.linspace(-2, 2, 192).view(1, 3, 8, 8))[0].tolist()
+    assert logits == pytest.approx(json.loads((CHECKPOINT / "logits.json").read_text()), abs=1e-5)
+    assert model.pretrained_cfg["label_names"] == list("0123456789") and not model.training
+
+
+def test_resume_state_of_version_1(tmp_path, cli):
+    run = RunFolder(shutil.copytree(ROOT / "tests/fixtures/stopped_run_v1", tmp_path / "run"))
+    before = run.history()
+    flags = ["--epochs", 4, "--subset", 128, "--set", "model.width=2", "--set", "precision=fp32", "--device", "cpu"]
+    assert cli("train", "foci_digits", *flags, "--out", run.path, "--resume")[0] == 0
+    assert len(before) == 2 and run.history()[:2] == before
+    unbroken, resumed = (noisyzoo.create_model(folder).fc.weight for folder in (CHECKPOINT, run.path))
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "change", [{"architecture": "hf-hub:a/b"}, {"model_args": {"checkpoint_path": "x.pt"}}, {"num_classes": 3}]
+)
+def test_a_config_cannot_point_at_other_weights(change, tmp_path):
+    folder = shutil.copytree(CHECKPOINT, tmp_path / "copy")
+    (folder / "config.json").write_text(json.dumps(read_config(folder) | change))
+    with pytest.raises(noisyzoo.NoisyzooError, match=r"elsewhere|does not hold"):
+        noisyzoo.create_model(folder)
+
+
+def test_a_new_head_drops_the_old_class_names():
+    model = noisyzoo.create_model(CHECKPOINT, num_classes=3)
+    assert model(torch.zeros(1, 3, 8, 8)).shape == (1, 3) and model.pretrained_cfg["label_names"] is None
+
+
+def test_class_names_stay_text_in_the_card():
+    from markdown_it import MarkdownIt
+
+    names = ["<script>", "[a](b)", "`x`", "a\n# b", "*y*"]
+    page = MarkdownIt().render(model_card(read_config(CHECKPOINT) | {"label_names": names}, {}))
+    assert "<p>In order: &lt;script&gt;, [a](b), `x`, a\n# b, *y*</p>" in page
