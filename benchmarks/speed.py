@@ -53,6 +53,7 @@ def enter_last_phase(strategy: noisyzoo.Strategy, epoch: int, labels: torch.Tens
     if strategy.needs_refit:
         shape = (strategy.num_networks, strategy.num_samples, strategy.num_classes)
         strategy.refit(torch.randn(shape, device=labels.device).squeeze(0), labels)
+    strategy.epoch_batches(32, torch.Generator())
 
 
 def our_steps(settings: Settings, images: Images, device: torch.device) -> Iterator[object]:
@@ -201,6 +202,8 @@ def main() -> None:
     steps = asked.steps or (15 if device.type == "cpu" and asked.what != "samples" else 300)
     name = asked.recipe or ("foci_clothing1m" if asked.what == "jpeg" else "complementary_cifar10")
     settings = replace(get_recipe(name, overrides), pretrained=False)
+
+    steps = min(steps, EPOCH_SIZE // settings.batch_size - 2 * WARM_STEPS)
 
     def same_protocol(method: str) -> Settings:
         return get_recipe(f"{method}_{settings.dataset}", overrides | {"protocol": settings.protocol})

@@ -58,6 +58,8 @@ def trained_folder(name: Reference) -> Path:
     if not _is_catalogued(name):
         if Path(name).is_dir():
             return Path(name)
+        if timm.is_model(name):
+            raise NoisyzooError(f"{name} is an architecture. Name a recipe, a run folder or hf-hub:ORG/NAME.")
         raise unknown_name(
             "model", name, [*list_recipes(), *(each.name for each in checkpoints()), *timm.list_models()]
         )

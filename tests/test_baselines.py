@@ -182,6 +182,14 @@ def test_dividemix_survives_a_lopsided_split(clean, recwarn):
     assert any("one side empty" in str(warning.message) for warning in recwarn) == (len(set(clean)) == 1)
 
 
+def test_dividemix_refuses_an_ordinary_loader():
+    strategy, labels = make("dividemix", 8, warmup=0), torch.arange(8) % 2
+    strategy.set_epoch(0)
+    strategy.refit(torch.zeros(2, 8, C), labels)
+    with pytest.raises(ValueError, match="epoch_batches"):
+        strategy.step([linear(), linear()], Batch(list(torch.randn(2, 8, C)), labels, torch.arange(8)))
+
+
 def test_equal_losses_keep_every_sample():
     assert clean_probability(torch.ones(4)).tolist() == [1, 1, 1, 1]
     strategy = make("m_correction", 4, warmup=0)

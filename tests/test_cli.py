@@ -5,6 +5,7 @@ from statistics import mean, stdev
 
 import pytest
 import timm
+import torch
 from helpers import write_image
 from PIL import Image
 
@@ -38,6 +39,8 @@ QUICK = ["--epochs", 2, "--subset", 64, "--set", "model.width=4", "--device", "c
         ("compare nothing*", "No recipe matches"),
         ("evaluate runs/missing", "is not a run folder"),
         ("evaluate gce_cifar10", "noisyzoo train gce_cifar10"),
+        ("evaluate resnet18", "is an architecture"),
+        ("train ce_digits --set model.global_pool=foo", "Cannot build small_cnn"),
         ("list loses", "Did you mean 'losses'"),
     ],
 )
@@ -101,6 +104,28 @@ def test_compare_takes_the_first_protocol_and_flags_what_differs():
     assert {(run.model, run.noise, run.epochs) for run in runs} == {("densenet25", "pair:0.4", 100)}
     notes = mismatches([(run, {"data_sha256": k > 0, "hardware": "one"}) for k, run in enumerate(runs)])
     assert any("weight_decay=0.0" in note for note in notes) and any("other images or labels" in note for note in notes)
+
+
+def test_a_data_folder_of_other_images_is_never_passed_over_in_silence(cli, digits_run, tmp_path):
+    write_image(tmp_path / "cats/1.png", 1)
+    with pytest.warns(UserWarning, match="is not read"):
+        cli("evaluate", digits_run, "--data", tmp_path)
+    with pytest.warns(UserWarning, match="holds no copy of CIFAR-10"):
+        status, _, errors = cli("train", "ce_cifar10", "--data", tmp_path, "--out", tmp_path / "run")
+    assert status == 1 and "is not downloaded there" in errors
+
+
+def test_a_full_gpu_and_a_missing_compiler_get_advice(cli, tmp_path, monkeypatch):
+    def raising(error):
+        def fail(*_, **__):
+            raise error
+
+        return fail
+
+    monkeypatch.setattr("torch.compile", raising(RuntimeError("no C compiler")))
+    assert "compile=off" in cli("train", "ce_digits", *QUICK, "--set", "compile=on", "--out", tmp_path / "a")[2]
+    monkeypatch.setattr("torch.Tensor.backward", raising(torch.OutOfMemoryError()))
+    assert "batch_size" in cli("train", "ce_digits", *QUICK, "--out", tmp_path / "b")[2]
 
 
 def test_list(cli):

@@ -1,6 +1,7 @@
 import csv
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -104,6 +105,15 @@ def test_the_command_says_that_held_out_labels_are_noisy(photos, tmp_path, capsy
     assert "measured on noisy labels" in capsys.readouterr().out
     assert "test_accuracy" not in results
     assert (results["train_samples"], results["scored_samples"], results["suspects"]) == (108, 120, 10)
+
+
+def test_evaluate_skips_an_unreadable_photo_as_fit_does(photos, staged_model, tmp_path, cli):
+    run = noisyzoo.fit(photos, out=tmp_path / "run", model=staged_model, epochs=0, device="cpu", quiet=True)
+    test = shutil.copytree(photos / "test", tmp_path / "more")
+    (test / "blue/broken.jpg").write_bytes(b"")
+    with pytest.warns(UserWarning, match="broken.jpg"):
+        scores = json.loads(cli("evaluate", run.folder, "--data", test, "--json")[1])
+    assert (scores["images"], scores["test_accuracy"]) == (30, pytest.approx(run.results["test_accuracy"]))
 
 
 def test_fine_tuning_gets_the_estimated_noise_rate(photos, staged_model, tmp_path):

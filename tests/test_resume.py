@@ -46,7 +46,8 @@ def test_resuming_anywhere_gives_the_same_run(method):
     finish(trainer)
     for part in whole.state_dict().keys() & {"networks", "strategy", "evidence", "average"}:
         torch.testing.assert_close(trainer.state_dict()[part], whole.state_dict()[part], rtol=0, atol=0)
-    assert [line["loss"] for line in trainer.position.history] == [line["loss"] for line in whole.position.history]
+    for key in ("loss", "lr"):
+        assert [line[key] for line in trainer.position.history] == [line[key] for line in whole.position.history]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])

@@ -25,6 +25,7 @@ def ready(name, epoch=LATE, samples=12, classes=3):
     strategy.set_epoch(epoch)
     if strategy.needs_refit:
         strategy.refit(torch.randn(strategy.num_networks, samples, classes).squeeze(0), torch.arange(samples) % 2)
+    strategy.epoch_batches(4, torch.Generator())
     return strategy, [torch.nn.Linear(3, classes) for _ in range(strategy.num_networks)]
 
 

@@ -58,4 +58,4 @@ def pixel_batches(
     for pixels in loader:
         if isinstance(pixels, str):
             raise NoisyzooError(pixels)
-        yield pixels.to(device, non_blocking=True)
+        yield pixels.to(device, non_blocking=device.type == "cuda")  # only pinned memory outlives the copy

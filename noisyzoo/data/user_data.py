@@ -22,6 +22,7 @@ from noisyzoo.data.user_folders import list_folders
 from noisyzoo.data.user_listing import Listing, Note, notes_about
 from noisyzoo.errors import NoisyzooError
 
+UNREADABLE = "Unreadable photos were skipped"
 MAX_PHOTOS = 1_000_000
 HOLDOUT_SHARE, MAX_HOLDOUT, MIN_CLASS_TO_SPLIT = 0.1, 5_000, 5
 
@@ -73,13 +74,13 @@ def check_user_data(
 
     first_copy, readable, unreadable = np.arange(len(names)), [], []
     first_with: dict[bytes, int] = {}
-    for row, outcome in enumerate(track(_inspect(listing))):
+    for row, outcome in enumerate(track(_inspect(listing, range(len(names))))):
         if isinstance(outcome, bytes):
             first_copy[row] = first_with.setdefault(outcome, row)
             readable.append(row)
         else:
             unreadable.append(f"{listing.names[row]}: {outcome}")
-    notes = listing.notes + notes_about({"Unreadable photos were skipped": unreadable})
+    notes = listing.notes + notes_about({UNREADABLE: unreadable})
     try:
         class_names = _class_names(listing, names, readable)
     except NoisyzooError as error:
@@ -108,7 +109,13 @@ def check_user_data(
     return UserData(listing, class_names, labels, first_copy, train, holdout, test, notes + notes_about(findings))
 
 
-def _inspect(listing: Listing) -> Iterator[bytes | str]:
+def readable_rows(listing: Listing, rows: Sequence[int]) -> tuple[list[int], list[Note]]:
+    outcomes = dict(zip(rows, _inspect(listing, rows), strict=True))
+    unreadable = [f"{listing.names[row]}: {outcome}" for row, outcome in outcomes.items() if isinstance(outcome, str)]
+    return [row for row in rows if isinstance(outcomes[row], bytes)], notes_about({UNREADABLE: unreadable})
+
+
+def _inspect(listing: Listing, rows: Sequence[int]) -> Iterator[bytes | str]:
     """For each photo, a digest of its pixels or the reason why it has none."""
 
     def inspect(row: int) -> bytes | str:
@@ -121,12 +128,11 @@ def _inspect(listing: Listing) -> Iterator[bytes | str]:
             return "not an image" if cause.startswith("cannot identify") else cause
         return hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()[:16]
 
-    rows = range(len(listing.names))
     if listing.root is None:  # a data set's own code may not be safe in threads
         yield from map(inspect, rows)
         return
     with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
-        for start in rows[::256]:
+        for start in range(0, len(rows), 256):
             yield from pool.map(inspect, rows[start : start + 256])
 
 

@@ -23,7 +23,7 @@ from noisyzoo.fitting.scoring import check_size
 from noisyzoo.fitting.steps import Steps
 from noisyzoo.fitting.verdict import Verdict, judge_labels, write_verdict
 from noisyzoo.training.build import model_arguments
-from noisyzoo.training.hardware import choose_device, describe_hardware, free_memory, versions
+from noisyzoo.training.hardware import choose_device, describe_hardware, free_memory, memory_advice, versions
 from noisyzoo.training.run import run_training
 from noisyzoo.training.run_folder import RunFolder
 
@@ -38,6 +38,7 @@ class FitResult:
     """The contents of its `results.json`."""
 
 
+@memory_advice()
 def fit(
     data: Any,
     *,

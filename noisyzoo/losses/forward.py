@@ -23,7 +23,7 @@ class ForwardCorrection(Loss):
         square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1]
         if not (square and (matrix >= 0).all() and ((matrix.sum(1) - 1).abs() < 1e-3).all()):
             raise NoisyzooError("T must be a square matrix of probabilities whose rows sum to 1.")
-        self.register_buffer("transition", matrix)
+        self.register_buffer("transition", matrix.float())
 
     def per_sample(self, log_probs: Tensor, labels: Tensor) -> Tensor:
         return corrected_loss(log_probs, labels, self.transition.to(log_probs))

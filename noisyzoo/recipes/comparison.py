@@ -83,7 +83,9 @@ def mismatches(finished: Sequence[tuple[Settings, dict[str, Any]]]) -> list[str]
         if own := [
             f"{key}={getattr(settings, key)}" for key in BUDGET if getattr(settings, key) != getattr(first, key)
         ]:
-            notes.append(f"{settings.name} differs from {first.name} in {', '.join(own)}, as its method requires.")
+            notes.append(
+                f"{settings.name} differs from {first.name} in {', '.join(own)}, a setting of one of the two methods."
+            )
         if labels.setdefault((settings.noise, settings.seed), results["data_sha256"]) != results["data_sha256"]:
             notes.append(f"{settings.name} with seed {settings.seed} was trained on other images or labels.")
     if len(machines := {results["hardware"] for _, results in finished}) > 1:

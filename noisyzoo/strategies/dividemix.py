@@ -45,6 +45,7 @@ class DivideMix(Strategy):
         self.warmup, self.ramp = in_range("warmup", warmup, 0), in_range("ramp", ramp, 1)
         self.lambda_u, self.threshold = in_range("lambda_u", lambda_u, 0), in_range("threshold", threshold, 0, 1)
         self.confidence_penalty, self.per_class = confidence_penalty, per_class
+        self.lists_the_batches = False
         self.mixer = Mixer(mixup_alpha, dominant=True)
         self.register_buffer("clean", torch.ones(2, num_samples))  # row k is for network k, from its peer's losses
         self.register_buffer("unlabelled_weight", torch.tensor(0.0))
@@ -88,6 +89,7 @@ class DivideMix(Strategy):
         self.selected.copy_(self.clean[0] > self.threshold)
 
     def epoch_batches(self, batch_size: int, generator: torch.Generator) -> Tensor:
+        self.lists_the_batches = True
         if self.phase == 0:
             return super().epoch_batches(batch_size, generator)
         labelled = (self.clean > self.threshold).cpu()
@@ -108,7 +110,7 @@ class DivideMix(Strategy):
         first, second = self.begin(networks, batch)
         if self.phase == 0:
             return self.warmup_loss(first(batch.views[0]), batch) + self.warmup_loss(second(batch.views[0]), batch)
-        if len(batch.labels) % 4:
+        if not self.lists_the_batches or len(batch.labels) % 4:
             raise NoisyzooError("After its warm-up, DivideMix needs the batches that its epoch_batches() lists.")
         views = torch.stack(list(batch.views[:2]), 0).unflatten(1, (2, 2, -1))  # view, network, side, sample
         labels, indices = (each.view(2, 2, -1)[:, 0] for each in (batch.labels, batch.indices))

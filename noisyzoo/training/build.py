@@ -26,8 +26,8 @@ def build_network(settings: Settings, num_classes: int) -> nn.Module:
         network = create_architecture(
             settings.model, pretrained=settings.pretrained, num_classes=num_classes, **arguments
         )
-    except (OSError, RuntimeError) as error:
-        raise NoisyzooError(f"Cannot load {settings.model}: {error}") from error
+    except (OSError, RuntimeError, TypeError, ValueError, AssertionError) as error:
+        raise NoisyzooError(f"Cannot build {settings.model}: {error}") from error
     try:
         with torch.no_grad():
             network.eval()(torch.zeros(1, 3, size, size))

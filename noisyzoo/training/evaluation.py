@@ -1,6 +1,7 @@
 """Running a saved checkpoint on a test set or on loose images."""
 
 import unicodedata
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from noisyzoo.data.augment import Augment
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.dataset import Split
 from noisyzoo.data.images import Images, StreamedImages
-from noisyzoo.data.user_data import list_user_data
+from noisyzoo.data.user_data import list_user_data, readable_rows
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.training.hardware import default_workers, memory_format
 from noisyzoo.training.inference import logit_batches
@@ -58,7 +59,11 @@ def _labelled_images(data: Path, size: int) -> tuple[Split, tuple[str, ...]]:
     """The test split of a folder or CSV, else its validation split, else all of it."""
     listing = list_user_data(data)
     wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
-    rows = [row for row, split in enumerate(listing.splits) if split == wanted]
+    rows, notes = readable_rows(listing, [row for row, split in enumerate(listing.splits) if split == wanted])
+    if not rows:
+        raise NoisyzooError(f"{data} holds no readable image.")
+    for note in notes:
+        warnings.warn(note.brief(), stacklevel=2)
     names = [unicodedata.normalize("NFC", listing.labels[row]).strip() for row in rows]
     class_names, labels = np.unique(names, return_inverse=True)
     images = StreamedImages(listing.source, size, np.array(rows))

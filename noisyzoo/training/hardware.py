@@ -1,4 +1,7 @@
 import platform
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -37,6 +40,29 @@ def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
 
 def memory_format(device: torch.device) -> torch.memory_format:
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def can_compile(device: torch.device, *, required: bool) -> bool:
+    """torch.compile needs a C compiler, and on a GPU also Triton, which Windows and old cards lack."""
+    try:
+        torch.compile(lambda values: values + 1)(torch.ones(2, device=device))
+    except RuntimeError as error:
+        message = f"torch.compile does not work on this machine ({str(error).splitlines()[0]})."
+        if required:
+            raise NoisyzooError(f"{message} Use --set compile=off.") from error
+        warnings.warn(f"{message} Training goes on without it.", stacklevel=2)
+        return False
+    return True
+
+
+@contextmanager
+def memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise NoisyzooError(
+            "The GPU ran out of memory. Use a smaller --model or --set batch_size=N, or run less on it at once."
+        ) from error
 
 
 def free_memory(device: torch.device) -> int:

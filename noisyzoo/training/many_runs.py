@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,13 @@ def _start_worker(threads: int) -> None:
     torch.set_num_threads(threads)
 
 
+def _outcome(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except BrokenProcessPool:
+        return NoisyzooError("A worker was killed, perhaps for lack of memory. Repeat the command with fewer --jobs.")
+
+
 def _side_by_side(
     runs: Sequence[tuple[Settings, Path]], data_root: Path | None, device: str | None, jobs: int
 ) -> list[Outcome]:
@@ -71,7 +79,7 @@ def _side_by_side(
         while waiting and not signals:
             done, waiting = wait(waiting, timeout=0.2)
             for number, future in enumerate(done if not signals else (), len(runs) - len(waiting) - len(done) + 1):
-                settings, outcome = futures[future], future.result()
+                settings, outcome = futures[future], _outcome(future)
                 result = f"{outcome['test_accuracy']:.2f}%" if isinstance(outcome, dict) else "failed"
                 line = f"[{number}/{len(runs)}] {settings.name}, {settings.noise}, seed {settings.seed}: {result}"
                 print(line, file=sys.stderr, flush=True)
@@ -79,4 +87,4 @@ def _side_by_side(
             for worker in multiprocessing.active_children():
                 worker.terminate()
             raise Interrupted(signals[0])
-    return [future.result() for future in futures]
+    return [_outcome(future) for future in futures]

@@ -1,5 +1,6 @@
 import copy
 import math
+import warnings
 from typing import Any
 
 import torch
@@ -34,6 +35,7 @@ class Optimizer:
         shared |= {"lr": torch.tensor(settings.lr, device=device), "fused": True} if cuda else {"foreach": True}
         self.inner: torch.optim.Optimizer
         if settings.optimizer == "adamw":
+            warnings.filterwarnings("ignore", ".*capturable=True")  # the steps before a capture are eager on purpose
             self.inner = torch.optim.AdamW(groups, betas=(float(settings.momentum), 0.999), capturable=cuda, **shared)
         else:
             self.inner = torch.optim.SGD(groups, momentum=settings.momentum, nesterov=settings.nesterov, **shared)

@@ -22,7 +22,7 @@ from noisyzoo.reports.selection import detection_metrics
 from noisyzoo.strategies.network import world_size
 from noisyzoo.training.build import model_arguments
 from noisyzoo.training.distributed import any_process, from_leader, is_leader, process_group
-from noisyzoo.training.hardware import choose_device, describe_hardware, versions
+from noisyzoo.training.hardware import choose_device, describe_hardware, memory_advice, versions
 from noisyzoo.training.prepare import NOISE_MATRIX, prepare_benchmark
 from noisyzoo.training.progress import RunProgress
 from noisyzoo.training.resume import SavedState, stop_requests
@@ -59,6 +59,7 @@ def run_benchmark(
         return run_training(settings, data, out, device=own_device, resume=resume, quiet=quiet, noise_matrix=matrix)
 
 
+@memory_advice()
 def run_training(
     settings: Settings,
     data: ImageData,

@@ -1,3 +1,4 @@
+import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_type_hints
 
@@ -74,7 +75,7 @@ class Settings:
         return f"{self.method}_{self.dataset}"
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name} | asdict(self) | {"milestones": list(self.milestones)}
+        return json.loads(json.dumps({"name": self.name} | asdict(self)))  # tuples become lists, as when stored
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """How a recorded run differs from these settings. A field that it lacks had its default."""

@@ -1,5 +1,7 @@
 """One optimisation step, run eagerly or replayed as a CUDA graph."""
 
+import warnings
+
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -23,6 +25,7 @@ class AcceleratedNetwork(Network):
         self.local = torch.compile(module, dynamic=False) if compiled else module
         self.synchronized = self.local
         if world_size() > 1:
+            warnings.filterwarnings("ignore", ".*broadcast_buffers")  # deprecated, but torch 2.11 has no successor
             self.synchronized = DistributedDataParallel(self.local, broadcast_buffers=False)
 
     def __call__(self, images: Tensor) -> Tensor:

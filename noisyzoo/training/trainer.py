@@ -20,7 +20,7 @@ from noisyzoo.strategies import method_class
 from noisyzoo.strategies.network import Network, world_size
 from noisyzoo.training.build import build_network, build_strategy, preprocessing_of
 from noisyzoo.training.distributed import shard, unshard
-from noisyzoo.training.hardware import choose_precision, default_workers, memory_format
+from noisyzoo.training.hardware import can_compile, choose_precision, default_workers, memory_format
 from noisyzoo.training.inference import logit_batches
 from noisyzoo.training.label_evidence import LabelEvidence
 from noisyzoo.training.optimization import Optimizer, WeightAverage, learning_rate
@@ -44,6 +44,9 @@ class Trainer:
         self.settings, self.data, self.device = settings, data, device
         if min(settings.batch_size, len(data.train)) < 2 * world_size():
             raise NoisyzooError("Training needs a batch of at least two images for each process.")
+        cuda = device.type == "cuda"
+        if cuda and device.index is not None:
+            torch.cuda.set_device(device)  # streams and graphs belong to the current device
         self.precision = choose_precision(device, settings.precision)
         self.workers = default_workers(device) // world_size() if settings.workers is None else settings.workers
         self.strategy = build_strategy(settings, len(data.train), len(data.class_names), device)
@@ -64,9 +67,9 @@ class Trainer:
         self.position = Position()
         self._random_state: dict[str, Tensor] | None = None
 
-        cuda = device.type == "cuda"
         long_run = settings.epochs * len(data.train) * settings.image_size**2 >= PIXELS_THAT_REPAY_COMPILING
-        self.compiled = settings.compile == "on" or (settings.compile == "auto" and cuda and long_run)
+        wanted = settings.compile == "on" or (settings.compile == "auto" and cuda and long_run)
+        self.compiled = wanted and can_compile(device, required=settings.compile == "on")
         self.graphed = cuda and settings.cuda_graph and method_class(settings.method).capturable and world_size() == 1
         wrapped: list[Network] = [AcceleratedNetwork(n, self.precision, compiled=self.compiled) for n in self.networks]
         self.eager = EagerStep(wrapped, self.strategy, self.optimizer, self.augment, self.labels)
@@ -86,10 +89,9 @@ class Trainer:
             started = time.perf_counter() - at.seconds_in_epoch
             batches = self._start_epoch()
             at.steps_in_epoch = len(batches)
-            first, end = self._stage()
+            first, _ = self._stage()
             for pixels, indices in self._load(batches[at.step :]):
-                progress = (at.epoch - first + at.step / len(batches)) / (end - first)
-                self.optimizer.set_lr(learning_rate(self.settings, progress))
+                self.optimizer.set_lr(self._learning_rate(at.step))
                 self.step(pixels, indices)
                 at.step += 1
                 if self.average:
@@ -142,6 +144,10 @@ class Trainer:
         bounds = [0, *(start for start in self.strategy.restart_epochs(epochs) if start < epochs), epochs]
         return max(bound for bound in bounds if bound <= epoch), min(bound for bound in bounds if bound > epoch)
 
+    def _learning_rate(self, step: int) -> float:
+        at, (first, end) = self.position, self._stage()
+        return learning_rate(self.settings, (at.epoch - first + step / at.steps_in_epoch) / (end - first))
+
     def _start_epoch(self) -> Tensor:
         epoch = self.position.epoch
         self.strategy.set_epoch(epoch)
@@ -179,7 +185,7 @@ class Trainer:
     def _finish_epoch(self, batches: Tensor, started: float) -> dict[str, Any]:
         epoch = self.position.epoch
         loss = self._require_finite(float(self.eager.loss_sum) / len(batches))
-        metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": self.optimizer.lr}
+        metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": self._learning_rate(len(batches) - 1)}
         metrics["train_seconds"] = round(time.perf_counter() - started, 3)
         for name, split in self.scored.items():
             # The last epoch is scored in fp32, as the saved checkpoint will be.
@@ -198,6 +204,6 @@ class Trainer:
         if not math.isfinite(value):
             raise NoisyzooError(
                 f"The loss turned NaN or infinite by epoch {self.position.epoch + 1}. "
-                f"Try a lower learning rate (--set lr={self.settings.lr / 10:g}) or --set clip_grad=5."
+                f"In a new --out folder, try --set lr={self.settings.lr / 10:g} or --set clip_grad=5."
             )
         return value

@@ -1,17 +1,21 @@
 """Finding, downloading and reading the benchmarks."""
 
 import os
+import warnings
 from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import BENCHMARKS, Benchmark
 from noisyzoo.data.benchmarks.class_folders import has_class_folders, read_class_folders
 from noisyzoo.data.dataset import ImageData
+from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.registry import import_submodules
 
 __all__ = ["BENCHMARKS", "Benchmark", "cache_folder", "data_roots", "load_benchmark"]
 
 import_submodules(__name__)
+
+OWN_IMAGES = "For your own images, see `noisyzoo fit` and `noisyzoo predict`."
 
 
 def cache_folder() -> Path:
@@ -29,7 +33,11 @@ def load_benchmark(name: str, data: Path | None = None, *, size: int | None = No
     """The benchmark as distributed. Streamed images are decoded at `size`; `train=False` may leave that split empty."""
     benchmark, roots = BENCHMARKS[name](), data_roots(data)
     size = size or benchmark.size
+    if data and not benchmark.folders:
+        warnings.warn(f"{data} is not read: the {name} come with the package. {OWN_IMAGES}", stacklevel=2)
     for root in roots:
+        if data and root == roots[1]:
+            warnings.warn(f"{data} holds no copy of {benchmark.title}; looking elsewhere. {OWN_IMAGES}", stacklevel=2)
         named = [root / folder for folder in benchmark.folders]
         for folder in (*named, root):
             if benchmark.is_official(folder):
@@ -37,4 +45,6 @@ def load_benchmark(name: str, data: Path | None = None, *, size: int | None = No
         for folder in named + [root] * (root == data):
             if has_class_folders(folder):
                 return read_class_folders(benchmark, folder, size, train)
+    if data and any(path.suffix.lower() in IMAGE_SUFFIXES for path in roots[0].glob("*/*")):
+        raise NoisyzooError(f"{data} holds other images, so {benchmark.title} is not downloaded there. {OWN_IMAGES}")
     return benchmark.read(benchmark.download(roots[0]), size, train)
