@@ -31,7 +31,7 @@ def open_report(browser, tmp_path):
         lines.append(f"{name}\t{as_cell(label)}\t{'test' if n == 11 else 'train'}")
     (root / "list.csv").write_text("\n".join(lines), "utf-8")
     photos, problems = check_user_data(list_user_data(root / "list.csv")), []
-    page = browser.new_page(viewport={"width": 1300, "height": 800})
+    page = browser.new_context(viewport={"width": 1300, "height": 800}).new_page()
     page.on("pageerror", lambda error: problems.append(error))
     page.on("dialog", lambda dialog: problems.append(dialog) or dialog.dismiss())
     page.on("request", lambda sent: sent.url.startswith(("data:", "blob:")) or problems.append(sent.url))
@@ -51,7 +51,7 @@ def open_report(browser, tmp_path):
         return page
 
     yield write_and_open
-    page.close()
+    page.context.close()
     assert set(problems) == {(tmp_path / "report.html").as_uri()}
 
 
@@ -79,10 +79,19 @@ def test_keyboard_review_survives_a_reload_and_the_round_trip(open_report, tmp_p
         page.keyboard.press(key)
     assert page.locator(".selected").get_attribute("data-photo") == "2"
     page.reload()
-    assert page.text_content("#progress") == "4 of 6 suspects reviewed · 2 relabelled, 1 kept, 1 dropped"
+    progress = "4 of 6 suspects reviewed · 2 relabelled, 1 kept, 1 dropped"
+    sync_api.expect(page.locator("#progress")).to_have_text(progress)  # the browser stores in the background
     expected = GIVEN | {"-00.png": CLASSES[1], "-04.png": CLASSES[2]}
     del expected["-02.png"]
     assert corrected(page, tmp_path) == expected
+
+
+def test_two_tabs_share_their_decisions(open_report):
+    first = open_report()
+    second = first.context.new_page()
+    second.goto(first.url)
+    first.keyboard.press("d")
+    sync_api.expect(second.locator("#progress")).to_contain_text("1 dropped")
 
 
 def test_filters_and_mouse(open_report, tmp_path):

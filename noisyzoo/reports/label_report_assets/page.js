@@ -6,12 +6,19 @@ const MAX_MATRIX_CLASSES = 12, MAX_PAIRS = 30, MAX_CLASS_ROWS = 500, DROP = -1;
 const FILE_NAME = "corrected_labels.csv", STORAGE_KEY = `noisyzoo-review-${data.identity}`;
 const SPLITS = { t: "train", v: "val", e: "test" };
 
-const decisions = new Map(recall()); // photo → its new label, or DROP
+const decisions = new Map(); // photo → its new label, or DROP
 const undoable = [];
 let shown = [], selected = null;
 
 function recall() {
   try { return JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? []; } catch { return []; }
+}
+
+function restore() {
+  decisions.clear();
+  for (const [photo, label] of recall()) decisions.set(photo, label);
+  cards.forEach((_, photo) => paint(photo));
+  refresh();
 }
 
 function remember() {
@@ -299,5 +306,6 @@ for (const [id, blank] of [["given", "any"], ["suggested", "any"], ["relabel", "
 }
 drawClasses();
 if (pairs.size && labels.length <= MAX_MATRIX_CLASSES) drawMatrix(); else drawPairs();
-cards.forEach((_, photo) => paint(photo));
-refresh();
+window.onload = restore;
+// Otherwise a second tab would overwrite the first one's decisions.
+window.onstorage = ({ key }) => { if (key === STORAGE_KEY) restore(); };
