@@ -11,6 +11,7 @@ from typing import Any
 from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.recipes import expand_names, get_recipe, split_name
 from noisyzoo.recipes.compose import SETTABLE
+from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Row
 from noisyzoo.strategies import method_options
@@ -77,15 +78,13 @@ def summarize(finished: Sequence[tuple[Settings, dict[str, Any]]]) -> list[Row]:
 
 def mismatches(finished: Sequence[tuple[Settings, dict[str, Any]]]) -> list[str]:
     """Whatever the runs do not share, although a fair comparison would."""
-    first, notes = finished[0][0], []
+    notes = []
+    unshared = [key for key in BUDGET if len({getattr(settings, key) for settings, _ in finished}) > 1]
     labels: dict[tuple[str, int], str] = {}
     for settings, results in finished:
-        if own := [
-            f"{key}={getattr(settings, key)}" for key in BUDGET if getattr(settings, key) != getattr(first, key)
-        ]:
-            notes.append(
-                f"{settings.name} differs from {first.name} in {', '.join(own)}, a setting of one of the two methods."
-            )
+        usual = vars(PROTOCOLS[settings.dataset][settings.protocol])
+        if own := [f"{key}={getattr(settings, key)}" for key in unshared if getattr(settings, key) != usual[key]]:
+            notes.append(f"{settings.name} has {', '.join(own)}, as its method requires.")
         if labels.setdefault((settings.noise, settings.seed), results["data_sha256"]) != results["data_sha256"]:
             notes.append(f"{settings.name} with seed {settings.seed} was trained on other images or labels.")
     if len(machines := {results["hardware"] for _, results in finished}) > 1:
