@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 REPO = r"([\w.-]+/[\w.-]+)"
@@ -27,7 +28,8 @@ class StandInHub:
         self.failure = (pattern, status, headers or {})
 
     def head(self, repo):
-        return hashlib.sha1(repr(sorted(self.repos[repo].items())).encode()).hexdigest()
+        checksums = sorted((name, zlib.crc32(content)) for name, content in self.repos[repo].items())
+        return hashlib.sha1(repr(checksums).encode()).hexdigest()
 
     def answer(self, request, body):
         if request == "POST /api/repos/create":
