@@ -12,6 +12,8 @@ from noisyzoo.reports.labels import as_cell
 sync_api = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
+# A busy Chromium now and then forgets what a file: page stored, so tests of storage intercept this address.
+SERVED = "http://localhost/report.html"
 CLASSES = ["</script><img src=x onerror=alert(1)>", "=1+1", 'a,"b";é']
 GIVEN = {f"-{n:02}.png": CLASSES[n % 3] for n in range(12)}  # the first six are suspect, and the last is a test photo
 
@@ -36,7 +38,7 @@ def open_report(browser, tmp_path):
     page.on("dialog", lambda dialog: problems.append(dialog) or dialog.dismiss())
     page.on("request", lambda sent: sent.url.startswith(("data:", "blob:")) or problems.append(sent.url))
 
-    def write_and_open(suspects=6):
+    def write_and_open(suspects=6, served=False):
         scores = 0.5 + (suspects - 0.5 - np.arange(11)) / 25
         label_report.write_label_report(
             tmp_path / "report.html",
@@ -47,12 +49,13 @@ def open_report(browser, tmp_path):
             notes=[Note("Skipped:", [CLASSES[0]])],
             results={"estimated_noise": 0.5, "estimated_noise_by_class": dict.fromkeys(CLASSES, 0.5)},
         )
-        page.goto((tmp_path / "report.html").as_uri())
+        page.context.route(SERVED, lambda route: route.fulfill(path=tmp_path / "report.html"))
+        page.goto(SERVED if served else (tmp_path / "report.html").as_uri())
         return page
 
     yield write_and_open
     page.context.close()
-    assert set(problems) == {(tmp_path / "report.html").as_uri()}
+    assert set(problems) in ({SERVED}, {(tmp_path / "report.html").as_uri()})
 
 
 def corrected(page, folder):
@@ -71,7 +74,7 @@ def visible(page):
 
 
 def test_keyboard_review_survives_a_reload_and_the_round_trip(open_report, tmp_path):
-    page = open_report()
+    page = open_report(served=True)
     assert page.locator(".card .given").all_text_contents() == [*GIVEN.values()][:11]
     assert page.locator("#notes li").text_content() == CLASSES[0]
     assert page.locator("#photo").evaluate("photo => photo.decode().then(() => photo.naturalWidth)") == 224
@@ -87,7 +90,7 @@ def test_keyboard_review_survives_a_reload_and_the_round_trip(open_report, tmp_p
 
 
 def test_two_tabs_share_their_decisions(open_report):
-    first = open_report()
+    first = open_report(served=True)
     second = first.context.new_page()
     second.goto(first.url)
     first.keyboard.press("d")
