@@ -69,9 +69,10 @@ class Auto(Strategy):
         self.posterior.copy_(posterior_of(prior, labels))
         earned = (reliability(prior, labels) - UNRELIABLE) / (RELIABLE - UNRELIABLE)
         self.trust.copy_(earned.clamp(0 if self.cautious else 1, 1))
-        self.estimated_noise.copy_(1 - pick(self.posterior, labels).mean())
+        label_is_right = pick(self.posterior, labels)
+        self.estimated_noise.copy_(1 - label_is_right.mean())
         assert self.selected is not None
-        self.selected.copy_(pick(self.posterior, labels) >= 0.5)
+        self.selected.copy_(label_is_right >= 0.5)
 
     def targets(self, labels: Tensor, indices: Tensor) -> Tensor:
         given = one_hot(labels, self.num_classes)
@@ -81,9 +82,9 @@ class Auto(Strategy):
         return soft_cross_entropy(logits, self.targets(labels, indices)).mean()
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
-        (network,) = self.begin(networks, batch)
         if not self.mixer:
-            return super().step([network], batch)
+            return super().step(networks, batch)
+        (network,) = self.begin(networks, batch)
         mix = self.mixer(len(batch.labels))
         return soft_cross_entropy(network(mix(batch.views[0])), mix(self.targets(batch.labels, batch.indices))).mean()
 
