@@ -8,7 +8,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from noisyzoo.reports.figures import new_figure, save_figure
-from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.runs.folder import RunFolder
 
 
 def main() -> None:

@@ -25,15 +25,16 @@ from sklearn.metrics import average_precision_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import noisyzoo
-from noisyzoo.data.noise import Noise, draw_labels, transition_matrix
-from noisyzoo.data.user_data import UserData, check_user_data, list_user_data
+from noisyzoo.cells import as_cell, from_cell
+from noisyzoo.data.noise import draw_labels, transition_matrix
+from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import load_backbone
 from noisyzoo.fitting.features import compute_features
 from noisyzoo.fitting.plan import CPU_MODEL, starting_network
-from noisyzoo.fitting.steps import Steps
-from noisyzoo.reports.labels import as_cell, from_cell
-from noisyzoo.training.hardware import choose_device, describe_hardware
+from noisyzoo.noise_spec import Noise
+from noisyzoo.runtime.hardware import choose_device, describe_hardware
+from noisyzoo.runtime.steps import Steps
 
 PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 1.0)
 FILTERS = ("prune_by_noise_rate", "confident_learning")

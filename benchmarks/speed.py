@@ -35,9 +35,9 @@ from noisyzoo.data.images import Images, StreamedImages
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.reports.tables import markdown_table
+from noisyzoo.runtime.hardware import choose_device, default_workers, describe_hardware
+from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, build_strategy
-from noisyzoo.training.hardware import choose_device, default_workers, describe_hardware
-from noisyzoo.training.settings import Settings
 from noisyzoo.training.trainer import Trainer
 
 EPOCH_SIZE = 50_000

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from noisyzoo.data.dataset import Indexed
     from noisyzoo.factory import create_model
     from noisyzoo.fitting.fit import fit
-    from noisyzoo.fitting.scoring import score_labels
     from noisyzoo.losses import Loss, create_loss, list_losses, register_loss
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
+    from noisyzoo.scoring.label_scores import score_labels
     from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
 
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "data.dataset": ("Indexed",),
     "factory": ("create_model",),
     "fitting.fit": ("fit",),
-    "fitting.scoring": ("score_labels",),
+    "scoring.label_scores": ("score_labels",),
     "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
     "models": ("list_models",),
     "recipes": ("list_recipes",),

@@ -10,17 +10,18 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from noisyzoo.checkpoints.catalogue import BUNDLED, CATALOGUE, Checkpoint, checkpoints
-from noisyzoo.checkpoints.format import WEIGHTS, Preprocessing, load_checkpoint, read_config, save_checkpoint, sha256
+from noisyzoo.checkpoints.format import WEIGHTS, load_checkpoint, read_config, save_checkpoint, sha256
 from noisyzoo.checkpoints.zoo_card import with_current_tables
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.files import write_json, write_text
+from noisyzoo.inference.predictor import Predictor
+from noisyzoo.models.preprocessing import Preprocessing
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.scores import score_logits
-from noisyzoo.training.evaluation import Predictor
-from noisyzoo.training.hardware import choose_device
-from noisyzoo.training.run_folder import RunFolder
-from noisyzoo.training.settings import INCIDENTAL
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runtime.hardware import choose_device
+from noisyzoo.settings import INCIDENTAL
 
 
 def departures(recipe: dict) -> dict[str, str]:

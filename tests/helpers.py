@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from noisyzoo.recipes import get_recipe
-from noisyzoo.training.prepare import prepare_benchmark
+from noisyzoo.runs.prepare import prepare_benchmark
 from noisyzoo.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]

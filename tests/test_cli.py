@@ -98,7 +98,7 @@ def test_compare_shares_labels_summarises_and_skips_what_is_done(cli, tmp_path):
 
 
 def test_compare_takes_the_first_protocol_and_flags_what_differs():
-    from noisyzoo.recipes.comparison import mismatches, plan
+    from noisyzoo.runs.comparison import mismatches, plan
 
     runs = plan(["foci_cifar10", "complementary_cifar10", "anl_ce_cifar10"], {}, [], 1)
     assert {(run.model, run.noise, run.epochs) for run in runs} == {("densenet25", "pair:0.4", 100)}

@@ -5,7 +5,7 @@ from helpers import ROOT, python
 from safetensors.torch import load_file
 from two_processes import METHODS, train_all
 
-from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.runs.folder import RunFolder
 
 
 def test_two_gloo_processes_match_one(tmp_path):

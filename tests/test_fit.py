@@ -14,16 +14,17 @@ from sklearn.linear_model import LogisticRegression
 from timm.models import BasicBlock, ResNet
 
 import noisyzoo
-from noisyzoo.checkpoints.format import Preprocessing, load_checkpoint
+from noisyzoo.checkpoints.format import load_checkpoint
 from noisyzoo.cli import main
 from noisyzoo.fitting import fit as fitting
 from noisyzoo.fitting.backbone import Backbone
-from noisyzoo.fitting.class_table import ClassTable
 from noisyzoo.fitting.features import Features, useful_views
 from noisyzoo.fitting.last_stage import CLASSIFIER_PENALTY, fit_classifier
 from noisyzoo.fitting.plan import DEFAULT_STRATEGY, make_plan
 from noisyzoo.models import small_cnn
 from noisyzoo.models.base import build
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.scoring.class_table import ClassTable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no pretrained weights")
 COLOURS = {"<script>": (200, 60, 60), "=1+1": (60, 200, 60), "blue": (60, 60, 200)}

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from literal import B, C, FixedMixer, N, assert_same, blend, frequency_entropy, linear, lowest, mean, visits
 
 from noisyzoo import Batch, NoisyzooError, create_strategy
-from noisyzoo.reports.diagnostics import foci_groups
 
 Q, WARMUP = 4, 3
 
@@ -99,4 +98,4 @@ def test_four_groups_by_loss_and_uncertainty():
     for confidences in ([0.9, 0.2, 0.1, 0.9], [0.9, 0.8, 0.1, 0.2]):
         p = torch.tensor(confidences)
         strategy(torch.stack([p, 1 - p], 1).log(), torch.zeros(4).long(), torch.arange(4))
-    assert foci_groups(strategy).tolist() == [0, 1, 2, 3]
+    assert strategy.diagnostic(torch.zeros(4)).values.tolist() == [0, 1, 2, 3]

@@ -10,7 +10,7 @@ from helpers import ROOT
 import noisyzoo
 from noisyzoo.checkpoints.card import model_card
 from noisyzoo.checkpoints.format import read_config
-from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.runs.folder import RunFolder
 
 CHECKPOINT = ROOT / "tests/fixtures/checkpoint_v1"
 

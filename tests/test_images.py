@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from noisyzoo.checkpoints.format import Preprocessing
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.images import StreamedImages, open_image
+from noisyzoo.models.preprocessing import Preprocessing
 
 
 @given(size=st.integers(8, 60), margin=st.integers(0, 25))

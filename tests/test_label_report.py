@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from noisyzoo.data.user_data import check_user_data, list_user_data
-from noisyzoo.data.user_listing import Note
+from noisyzoo.cells import as_cell
+from noisyzoo.data.user.listing import Note
+from noisyzoo.data.user.photos import check_user_data, list_user_data
 from noisyzoo.reports import label_report
-from noisyzoo.reports.labels import as_cell
 
 sync_api = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

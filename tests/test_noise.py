@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from noisyzoo import NoisyzooError
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.dataset import capped_sample, stratified_sample
-from noisyzoo.data.noise import Noise, draw_labels, instance_labels, transition_matrix
+from noisyzoo.data.noise import draw_labels, instance_labels, transition_matrix
+from noisyzoo.noise_spec import Noise
 from noisyzoo.recipes import get_recipe
-from noisyzoo.training.prepare import prepare_benchmark
+from noisyzoo.runs.prepare import prepare_benchmark
 
 CIFAR10, CIFAR100 = BENCHMARKS["cifar10"].class_names, BENCHMARKS["cifar100"].class_names
 LABELS = torch.arange(50_000) % 10

@@ -10,16 +10,16 @@ from helpers import CPU, TINY, finish, python, tiny_trainer
 import noisyzoo
 from noisyzoo import NoisyzooError
 from noisyzoo.recipes import get_recipe
-from noisyzoo.training import resume
-from noisyzoo.training.run import run_benchmark, run_training
-from noisyzoo.training.run_folder import RunFolder
+from noisyzoo.runs import resume
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.run import run_benchmark, run_training
 
 FLAGS = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
 # Runs the command line, saving after every step, and sends itself a signal in the middle of one save or step.
 SABOTAGE = """
 import os, pathlib, signal, sys
 from noisyzoo.cli import main
-from noisyzoo.training import resume
+from noisyzoo.runs import resume
 resume.MIN_SECONDS_BETWEEN_SAVES, resume.MAX_SHARE_OF_TIME_SAVING = 0, float("inf")
 number, write, saves = int(sys.argv[1]), pathlib.Path.write_bytes, []
 def half_write(path, content):

@@ -8,9 +8,10 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import cross_val_predict
 
 from noisyzoo import NoisyzooError, score_labels
-from noisyzoo.fitting import leave_one_out, scoring
-from noisyzoo.fitting.class_table import ClassTable
-from noisyzoo.fitting.leave_one_out import LeaveOneOut, kernel_features
+from noisyzoo.scoring import label_scores as scoring
+from noisyzoo.scoring import leave_one_out
+from noisyzoo.scoring.class_table import ClassTable
+from noisyzoo.scoring.leave_one_out import LeaveOneOut, kernel_features
 
 
 def clusters(sizes, distance=4.0, width=24):

@@ -13,11 +13,11 @@ from noisyzoo.data.dataset import Split
 from noisyzoo.recipes import get_recipe
 from noisyzoo.reports.scores import score_logits
 from noisyzoo.reports.selection import selection_metrics
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.run import run_benchmark
 from noisyzoo.strategies import STRATEGIES
 from noisyzoo.training.build import build_strategy
 from noisyzoo.training.optimization import learning_rate
-from noisyzoo.training.run import run_benchmark
-from noisyzoo.training.run_folder import RunFolder
 from noisyzoo.training.trainer import Trainer
 
 LAST_PHASE = dict.fromkeys(["complementary", "complementary_mixup", "m_correction", "joint_optimization", "pencil"], 2)

@@ -12,9 +12,10 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 from noisyzoo import NoisyzooError
-from noisyzoo.data import images, user_data
-from noisyzoo.data.user_data import check_user_data, list_user_data
-from noisyzoo.reports.labels import as_cell
+from noisyzoo.cells import as_cell
+from noisyzoo.data import images
+from noisyzoo.data.user import photos as user_data
+from noisyzoo.data.user.photos import check_user_data, list_user_data
 
 
 def pixels(key):

@@ -11,9 +11,8 @@ from torch import nn
 from noisyzoo import create_strategy
 from noisyzoo.models.base import Classifier, small_image_cfg
 from noisyzoo.recipes import get_recipe
-from noisyzoo.strategies.network import world_size
-from noisyzoo.training.distributed import from_leader, is_leader, process_group, shard
-from noisyzoo.training.run import run_benchmark
+from noisyzoo.runs.run import run_benchmark
+from noisyzoo.runtime.processes import from_leader, is_leader, process_group, shard, world_size
 
 METHODS = ("foci", "coteaching", "dividemix", "sop", "auto")
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,35 +13,10 @@ from torch import nn
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.files import atomic_path, read_json, write_json
 from noisyzoo.models import create_architecture
+from noisyzoo.models.preprocessing import Preprocessing
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """Squash to `resize` pixels a side, crop the centre `size`, and normalise."""
-
-    size: int
-    resize: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    @classmethod
-    def from_timm(cls, cfg: dict[str, Any]) -> "Preprocessing":
-        size = cfg["input_size"][-1]
-        return cls(size, int(size / cfg["crop_pct"]), tuple(cfg["mean"]), tuple(cfg["std"]))
-
-    def to_timm(self) -> dict[str, Any]:
-        exact = int(self.size / (self.size / self.resize)) == self.resize  # timm rounds the quotient down
-        return {
-            "input_size": [3, self.size, self.size],
-            "crop_pct": self.size / (self.resize if exact else self.resize + 0.25),
-            "crop_mode": "squash",
-            "interpolation": "bilinear",
-            "mean": list(self.mean),
-            "std": list(self.std),
-        }
 
 
 def sha256(path: Path) -> str:

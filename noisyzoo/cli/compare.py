@@ -25,9 +25,9 @@ def compare(
     assignments: Assignments = None,
 ) -> None:
     """Compare recipes on the same labels, network and budget."""
-    from noisyzoo.recipes.comparison import folders_of, mismatches, plan, summarize
     from noisyzoo.reports.comparison import comparison_table, write_comparison
-    from noisyzoo.training.many_runs import default_jobs, run_all
+    from noisyzoo.runs.comparison import folders_of, mismatches, plan, summarize
+    from noisyzoo.runs.many_runs import default_jobs, run_all
 
     overrides = overrides_from(assignments, model=model, protocol=protocol, epochs=epochs, subset=subset, seed=seed)
     # `--noise A B` leaves B among the recipes, whose names never hold a colon.

@@ -22,9 +22,9 @@ def evaluate(
     """Measure a checkpoint on its test set, beside the recorded figure."""
     from noisyzoo.checkpoints.locate import recorded_accuracy
     from noisyzoo.factory import trained_folder
+    from noisyzoo.inference.predictor import Predictor
     from noisyzoo.reports.scores import draw_confusion, score_logits
-    from noisyzoo.training.evaluation import Predictor
-    from noisyzoo.training.hardware import choose_device
+    from noisyzoo.runtime.hardware import choose_device
 
     if plot and not (plot.suffix.lower() in (".png", ".pdf", ".svg") and plot.parent.is_dir()):
         raise NoisyzooError(f"--plot needs a .png, .pdf or .svg file in a folder that exists, not {plot}.")
@@ -39,7 +39,7 @@ def evaluate(
 
 
 def _describe(scores: dict[str, Any]) -> str:
-    from noisyzoo.data.user_listing import printable
+    from noisyzoo.data.user.listing import printable
     from noisyzoo.reports.tables import markdown_table
 
     recorded, by_class = scores["recorded_accuracy"], list(scores["class_accuracy"].items())

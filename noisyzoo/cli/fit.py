@@ -43,7 +43,7 @@ def fit(
 
 
 def _summary(folder: Path, results: dict[str, Any]) -> str:
-    from noisyzoo.data.user_listing import printable
+    from noisyzoo.data.user.listing import printable
 
     lines = []
     if "test_accuracy" in results:

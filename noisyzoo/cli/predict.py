@@ -19,11 +19,11 @@ def predict(
     """Label images, as CSV on standard output."""
     import torch
 
+    from noisyzoo.cells import as_cell
     from noisyzoo.data.images import StreamedImages, image_names
     from noisyzoo.factory import trained_folder
-    from noisyzoo.reports.labels import as_cell
-    from noisyzoo.training.evaluation import Predictor
-    from noisyzoo.training.hardware import choose_device
+    from noisyzoo.inference.predictor import Predictor
+    from noisyzoo.runtime.hardware import choose_device
 
     paths = []
     for given in images:

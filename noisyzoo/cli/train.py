@@ -9,7 +9,7 @@ from noisyzoo.cli.publish import upload
 from noisyzoo.errors import NoisyzooError
 
 if TYPE_CHECKING:
-    from noisyzoo.training.settings import Settings
+    from noisyzoo.settings import Settings
 
 
 def train(
@@ -34,8 +34,8 @@ def train(
     """Train a recipe, and write its run folder."""
     from noisyzoo.checkpoints.publish import open_repository
     from noisyzoo.recipes import expand_names, get_recipe, is_glob
-    from noisyzoo.training.distributed import is_leader
-    from noisyzoo.training.run import run_benchmark
+    from noisyzoo.runs.run import run_benchmark
+    from noisyzoo.runtime.processes import is_leader
 
     flags = {"noise": noise, "model": model, "protocol": protocol, "epochs": epochs, "subset": subset, "seed": seed}
     overrides, many = overrides_from(assignments, **flags, diagnostics=diagnostics or None), is_glob(recipe)

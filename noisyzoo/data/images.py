@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -74,21 +74,23 @@ class StreamedImages:
     source: ImageSource
     size: int
     rows: np.ndarray | None = None
+    interpolation: str = "bilinear"
 
     def __len__(self) -> int:
         return len(self.source if self.rows is None else self.rows)
 
     def __getitem__(self, indices: Tensor) -> "StreamedImages":
         chosen = indices.numpy()
-        return StreamedImages(self.source, self.size, chosen if self.rows is None else self.rows[chosen])
+        return replace(self, rows=chosen if self.rows is None else self.rows[chosen])
 
     def decode(self, indices: Sequence[int], *, reduced: bool = False) -> Tensor:
         """`reduced` is faster; without it the pixels are exactly those of timm's evaluation transform."""
+        resampling = Image.Resampling[self.interpolation.upper()]
         pixels = np.empty((len(indices), self.size, self.size, 3), np.uint8)
         for position, index in enumerate(indices):
             row = index if self.rows is None else int(self.rows[index])
             image = open_image(self.source[row], self.size if reduced else None)
-            pixels[position] = np.asarray(image.resize((self.size, self.size), Image.Resampling.BILINEAR))
+            pixels[position] = np.asarray(image.resize((self.size, self.size), resampling))
         return torch.from_numpy(pixels)
 
     def load(self) -> Tensor:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisyzoo.checkpoints.format import Preprocessing
 from noisyzoo.data.augment import Augment
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.runtime.hardware import memory_format
+from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, preprocessing_of
-from noisyzoo.training.hardware import memory_format
-from noisyzoo.training.settings import Settings
 
 TRAINING_CROP = 6 / 7
 

@@ -9,10 +9,10 @@ from torch.nn.functional import adaptive_avg_pool2d
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.dataset import Split, stratified_sample
 from noisyzoo.fitting.backbone import Backbone
-from noisyzoo.fitting.class_table import ClassTable
-from noisyzoo.fitting.leave_one_out import LeaveOneOut
-from noisyzoo.fitting.steps import Steps
-from noisyzoo.training.hardware import default_workers
+from noisyzoo.runtime.hardware import default_workers
+from noisyzoo.runtime.steps import Steps
+from noisyzoo.scoring.class_table import ClassTable
+from noisyzoo.scoring.leave_one_out import LeaveOneOut
 
 MIRROR_SAMPLE, MIRROR_TOLERANCE = 1000, 1.02
 MAX_LAYOUT_BYTES = 10**9

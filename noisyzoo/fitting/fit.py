@@ -13,19 +13,19 @@ from typing import Any
 import torch
 
 from noisyzoo.checkpoints.format import save_checkpoint
-from noisyzoo.data.user_data import UserData, check_user_data, list_user_data
+from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import Backbone, load_backbone
 from noisyzoo.fitting.features import Features, compute_features, layout_grid
 from noisyzoo.fitting.last_stage import require_linear_classifier, train_last_stage
 from noisyzoo.fitting.plan import Plan, make_plan
-from noisyzoo.fitting.scoring import check_size
-from noisyzoo.fitting.steps import Steps
 from noisyzoo.fitting.verdict import Verdict, judge_labels, write_verdict
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.run import run_training
+from noisyzoo.runtime.hardware import choose_device, describe_hardware, free_memory, memory_advice, versions
+from noisyzoo.runtime.steps import Steps
+from noisyzoo.scoring.label_scores import check_size
 from noisyzoo.training.build import model_arguments
-from noisyzoo.training.hardware import choose_device, describe_hardware, free_memory, memory_advice, versions
-from noisyzoo.training.run import run_training
-from noisyzoo.training.run_folder import RunFolder
 
 MAX_CACHE_BYTES = 1_500_000_000
 

@@ -13,10 +13,10 @@ from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.dataset import Split
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import Backbone
-from noisyzoo.fitting.class_table import ClassTable, row_chunks
 from noisyzoo.fitting.features import Features
-from noisyzoo.fitting.steps import Steps
-from noisyzoo.training.hardware import default_workers
+from noisyzoo.runtime.hardware import default_workers
+from noisyzoo.runtime.steps import Steps
+from noisyzoo.scoring.class_table import ClassTable, row_chunks
 
 CLASSIFIER_PENALTY, CLASSIFIER_ITERATIONS = 0.1, 60
 BATCH_SIZE, WARMUP_SHARE = 32, 0.15

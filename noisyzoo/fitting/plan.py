@@ -14,7 +14,7 @@ from noisyzoo.models import check_architecture
 from noisyzoo.options import in_range
 from noisyzoo.recipes.compose import compose
 from noisyzoo.recipes.protocols import FINETUNE
-from noisyzoo.training.settings import Settings
+from noisyzoo.settings import Settings
 
 DEFAULT_STRATEGY = "complementary"
 CPU_MODEL, GPU_MODEL = "resnet18.a1_in1k", FINETUNE.model

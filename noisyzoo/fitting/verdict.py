@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.data.user_data import UserData
-from noisyzoo.data.user_listing import Note, notes_about
+from noisyzoo.data.user.listing import Note, notes_about
+from noisyzoo.data.user.photos import UserData
 from noisyzoo.files import write_text
-from noisyzoo.fitting.class_table import ClassTable
 from noisyzoo.fitting.features import Features, useful_views
-from noisyzoo.fitting.scoring import (
+from noisyzoo.reports.label_report import write_label_report
+from noisyzoo.reports.labels import write_labels
+from noisyzoo.scoring.class_table import ClassTable
+from noisyzoo.scoring.label_scores import (
     MIN_CLASS_SIZE,
     WEAK_EVIDENCE,
     LabelScores,
@@ -22,8 +24,6 @@ from noisyzoo.fitting.scoring import (
     posterior_from_features,
     summarise,
 )
-from noisyzoo.reports.label_report import write_label_report
-from noisyzoo.reports.labels import write_labels
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from noisyzoo.data.benchmarks import BENCHMARKS
+from noisyzoo.data.noise import transition_matrix
 from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.losses import LOSSES
+from noisyzoo.noise_spec import Noise
 from noisyzoo.recipes.compose import compose
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.registry import matching
+from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES, method_class
-from noisyzoo.training.prepare import check_noise
-from noisyzoo.training.settings import Settings
 
 
 def _combinations() -> dict[str, tuple[str, str]]:
@@ -59,7 +60,18 @@ def get_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Setting
     settings = compose(
         method, protocols[protocol], benchmark.num_classes, overrides, noise_rate=benchmark.real_noise_rate
     )
-    check_noise(settings.noise, dataset)
+    _check_noise(settings.noise, dataset)
     if not benchmark.streamed and (settings.image_size != benchmark.size or settings.resize):
         raise NoisyzooError(f"{benchmark.title} is trained at its own size of {benchmark.size} pixels.")
     return settings
+
+
+def _check_noise(spec: str, dataset: str) -> None:
+    noise, benchmark = Noise.parse(spec), BENCHMARKS[dataset]
+    if benchmark.real_noise_rate is not None and noise.kind != "none":
+        raise NoisyzooError(f"{benchmark.title} has real label noise and no true labels to corrupt. Use --noise none.")
+    if noise.kind == "human" and noise.variant not in (known := getattr(benchmark, "human_keys", {})):
+        choices = f" It has {', '.join(f'human:{variant}' for variant in known)}." if known else ""
+        raise NoisyzooError(f"{benchmark.title} has no {noise} labels.{choices}")
+    if noise.kind == "asymmetric":
+        transition_matrix(noise, benchmark.class_names or ("", ""))

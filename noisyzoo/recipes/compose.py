@@ -5,13 +5,12 @@ from typing import Any, get_type_hints
 
 import timm
 
-from noisyzoo.data.noise import Noise
 from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.method import Task
 from noisyzoo.models import check_architecture
-from noisyzoo.reports.diagnostics import DIAGNOSED
-from noisyzoo.strategies import method_class, method_options, state_bytes
-from noisyzoo.training.settings import Settings
+from noisyzoo.noise_spec import Noise
+from noisyzoo.settings import Settings
+from noisyzoo.strategies import STRATEGIES, Strategy, method_class, method_options, state_bytes
 
 SETTABLE = {
     name: kind
@@ -52,8 +51,9 @@ def compose(
     }
     settings = replace(protocol, **(composed | kind.recipe_settings(task) | of_loop))
     state_bytes(method, 1, num_classes, options)  # builds the strategy, which checks its options
-    if settings.diagnostics and not issubclass(kind, DIAGNOSED):
-        raise NoisyzooError("Only foci, complementary and complementary_mixup have a diagnostic plot.")
+    diagnosed = [name for name, each in STRATEGIES.items() if each.diagnostic is not Strategy.diagnostic]
+    if settings.diagnostics and method not in diagnosed:
+        raise NoisyzooError(f"Only {', '.join(sorted(diagnosed))} have a diagnostic plot.")
     return settings
 
 

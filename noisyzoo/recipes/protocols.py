@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from noisyzoo.training.settings import Settings
+from noisyzoo.settings import Settings
 
 FOCI = Settings(
     protocol="foci",

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
-from noisyzoo.training.settings import Settings
+from noisyzoo.settings import Settings
 
 PAPERS = {"shin2020": "Shin et al. 2020", "wang2021": "Wang et al. 2021"}
 

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from noisyzoo.data.images import open_image
-from noisyzoo.data.user_data import UserData
-from noisyzoo.data.user_listing import Note
+from noisyzoo.data.user.listing import Note
+from noisyzoo.data.user.photos import UserData
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.files import write_text
 

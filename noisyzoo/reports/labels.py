@@ -1,25 +1,14 @@
 """`labels.csv`: every training sample, most suspect first."""
 
 import csv
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from noisyzoo.cells import as_cell
 from noisyzoo.files import atomic_path
-
-FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
-
-
-def as_cell(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula. `from_cell` undoes it."""
-    return f"'{text}" if FORMULA_START.match(text) else text
-
-
-def from_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and FORMULA_START.match(cell) else cell
 
 
 def write_labels(

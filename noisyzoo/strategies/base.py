@@ -10,7 +10,8 @@ from noisyzoo.losses.base import at_least_float32
 from noisyzoo.method import Method
 from noisyzoo.options import in_range
 from noisyzoo.registry import Registry
-from noisyzoo.strategies.network import Network, gather, world_size
+from noisyzoo.runtime.processes import gather, world_size
+from noisyzoo.strategies.network import Network
 
 View = Literal["weak", "strong"]
 Networks = nn.Module | Sequence[nn.Module] | Sequence[Network]
@@ -23,6 +24,17 @@ class Batch:
     views: Sequence[Tensor]
     labels: Tensor
     indices: Tensor
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One value a sample, drawn as a histogram, or as bars where the values are indices into `groups`."""
+
+    title: str
+    values: Tensor
+    labels: Tensor  # the plot is split by whether these are right
+    noun: str = "label"
+    groups: Sequence[str] = ()
 
 
 class Strategy(nn.Module, Method):
@@ -100,6 +112,10 @@ class Strategy(nn.Module, Method):
     def metrics(self) -> dict[str, float]:
         """Figures of the method's own, for the epoch's line in `metrics.jsonl`."""
         return {}
+
+    def diagnostic(self, labels: Tensor) -> Diagnostic:
+        """The plot by which the method's paper explains it, from the present state."""
+        raise NotImplementedError
 
     def set_epoch(self, epoch: int) -> None:
         """Call at the start of every epoch, counted from 0."""

@@ -8,7 +8,7 @@ from noisyzoo.losses import Loss, create_loss
 from noisyzoo.losses.base import pick
 from noisyzoo.method import Task
 from noisyzoo.options import in_range
-from noisyzoo.strategies.base import Strategy, register_strategy
+from noisyzoo.strategies.base import Diagnostic, Strategy, register_strategy
 from noisyzoo.strategies.history import History, RunningMean
 from noisyzoo.strategies.probability import entropy
 from noisyzoo.strategies.selection import smallest, weighted_mean
@@ -89,3 +89,9 @@ class Complementary(Strategy):
         hard = torch.ones_like(easy) if self.hard_fraction == 1 else smallest(-doubt, self.hard_fraction)
         self.remember(self.selected, indices, easy & (pseudo_labels == labels))
         return pseudo_labels, doubt, easy, hard
+
+    def diagnostic(self, labels: Tensor) -> Diagnostic:
+        uniform = torch.full((1, 1), 1 / self.num_classes, device=labels.device)
+        means = self.predictions.mean(torch.arange(self.num_samples, device=labels.device), uniform)
+        title = "Entropy of the mean prediction after the last epoch"
+        return Diagnostic(title, entropy(means), means.argmax(1), noun="pseudo-label")

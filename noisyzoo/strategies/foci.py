@@ -8,10 +8,12 @@ from torch.nn.functional import cross_entropy
 from noisyzoo.losses.base import pick
 from noisyzoo.method import Task
 from noisyzoo.options import in_range
-from noisyzoo.strategies.base import Batch, Networks, Strategy, register_strategy
+from noisyzoo.strategies.base import Batch, Diagnostic, Networks, Strategy, register_strategy
 from noisyzoo.strategies.history import History, class_history, votes
 from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.selection import smallest, weighted_mean
+
+GROUPS = [f"{loss} loss,\n{spread} uncertainty" for loss in ("low", "high") for spread in ("low", "high")]
 
 
 @register_strategy("foci")
@@ -104,6 +106,14 @@ class Foci(Strategy):
         centred = raw - weighted_mean(raw, kept)
         deviation = weighted_mean(centred.square(), kept).sqrt()
         return (centred / deviation.clamp_min(1e-12)).sigmoid() * kept
+
+    def diagnostic(self, labels: Tensor) -> Diagnostic:
+        """The last loss and the variance are each cut at the 1 − τ quantile."""
+        everyone = torch.arange(self.num_samples, device=labels.device)
+        confidences, filled = self.confidences.read(everyone)
+        latest = confidences[everyone, (self.confidences.visits.long() - 1) % self.confidences.length]
+        low_loss, certain = (smallest(each, 1 - self.noise_rate) for each in (-latest, variance(confidences, filled)))
+        return Diagnostic("FOCI's four groups after the last epoch", 2 * ~low_loss + ~certain, labels, groups=GROUPS)
 
 
 def variance(records: Tensor, filled: Tensor) -> Tensor:

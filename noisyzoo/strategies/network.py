@@ -1,25 +1,9 @@
 """A network as a strategy sees it: images in, fp32 logits of the whole batch out."""
 
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 
 from noisyzoo.losses.base import at_least_float32
-
-
-def world_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
-
-
-def gather(local: Tensor, dim: int = 0) -> Tensor:
-    """Every process's tensor, joined. The local slice stays differentiable, scaled to undo DDP's averaging."""
-    if world_size() == 1:
-        return local
-    parts = [torch.empty_like(local, memory_format=torch.contiguous_format) for _ in range(world_size())]
-    dist.all_gather(parts, local.detach().contiguous())
-    if local.requires_grad:
-        parts[dist.get_rank()] = local.detach() + world_size() * (local - local.detach())
-    return torch.cat(parts, dim)
 
 
 class Network:

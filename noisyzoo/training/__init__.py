@@ -1,1 +1,1 @@
-"""The one training loop."""
+"""The one loop and its step."""

@@ -6,12 +6,12 @@ import timm
 import torch
 from torch import nn
 
-from noisyzoo.checkpoints.format import Preprocessing
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.models import check_architecture, create_architecture
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.runtime.hardware import free_memory
+from noisyzoo.settings import Settings
 from noisyzoo.strategies import Strategy, create_strategy, state_bytes
-from noisyzoo.training.hardware import free_memory
-from noisyzoo.training.settings import Settings
 
 
 def model_arguments(settings: Settings) -> dict[str, Any]:

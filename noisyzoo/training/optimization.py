@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from noisyzoo.settings import Settings
 from noisyzoo.strategies import Strategy
-from noisyzoo.training.settings import Settings
 
 
 def learning_rate(settings: Settings, progress: float) -> float:

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from noisyzoo.data.augment import Augment
+from noisyzoo.runtime.hardware import autocast, memory_format
+from noisyzoo.runtime.processes import shard, unshard, world_size
 from noisyzoo.strategies import Batch, Strategy
-from noisyzoo.strategies.network import Network, world_size
-from noisyzoo.training.distributed import shard, unshard
-from noisyzoo.training.hardware import autocast, memory_format
+from noisyzoo.strategies.network import Network
 from noisyzoo.training.optimization import Optimizer
 
 STEPS_BEFORE_CAPTURE = 3

@@ -15,16 +15,16 @@ from noisyzoo.data.batches import pixel_batches, resident
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import Images
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.inference.logits import logit_batches
 from noisyzoo.reports.selection import selection_metrics
+from noisyzoo.runtime.hardware import can_compile, choose_precision, default_workers, memory_format
+from noisyzoo.runtime.processes import shard, unshard, world_size
+from noisyzoo.settings import Settings
 from noisyzoo.strategies import method_class
-from noisyzoo.strategies.network import Network, world_size
+from noisyzoo.strategies.network import Network
 from noisyzoo.training.build import build_network, build_strategy, preprocessing_of
-from noisyzoo.training.distributed import shard, unshard
-from noisyzoo.training.hardware import can_compile, choose_precision, default_workers, memory_format
-from noisyzoo.training.inference import logit_batches
 from noisyzoo.training.label_evidence import LabelEvidence
 from noisyzoo.training.optimization import Optimizer, WeightAverage, learning_rate
-from noisyzoo.training.settings import Settings
 from noisyzoo.training.step import AcceleratedNetwork, EagerStep, GraphedStep
 
 PIXELS_THAT_REPAY_COMPILING = 10**10  # about 200 epochs of CIFAR

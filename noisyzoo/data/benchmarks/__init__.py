@@ -9,17 +9,14 @@ from noisyzoo.data.benchmarks.class_folders import has_class_folders, read_class
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.files import cache_folder
 from noisyzoo.registry import import_submodules
 
-__all__ = ["BENCHMARKS", "Benchmark", "cache_folder", "data_roots", "load_benchmark"]
+__all__ = ["BENCHMARKS", "Benchmark", "data_roots", "load_benchmark"]
 
 import_submodules(__name__)
 
 OWN_IMAGES = "For your own images, see `noisyzoo fit` and `noisyzoo predict`."
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "noisyzoo"
 
 
 def data_roots(data: Path | None) -> list[Path]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from noisyzoo.fitting.class_table import ClassTable
+from noisyzoo.scoring.class_table import ClassTable
 
 ITERATIONS = 40
 # Confusions are smoothed with imagined samples that have the overall noise rate.

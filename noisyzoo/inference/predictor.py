@@ -11,15 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.checkpoints.format import Preprocessing, load_checkpoint, read_config
+from noisyzoo.checkpoints.format import load_checkpoint, read_config
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.dataset import Split
 from noisyzoo.data.images import Images, StreamedImages
-from noisyzoo.data.user_data import list_user_data, readable_rows
+from noisyzoo.data.user.photos import list_user_data, readable_rows
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.training.hardware import default_workers, memory_format
-from noisyzoo.training.inference import logit_batches
+from noisyzoo.inference.logits import logit_batches
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.runtime.hardware import default_workers, memory_format
 
 
 class Predictor:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from noisyzoo.cells import from_cell
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.data.user_listing import SPLIT_NAMES, Listing, Note, notes_about
+from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, Note, notes_about
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.reports.labels import from_cell
 
 MAX_BYTES = 500_000_000
 DELIMITERS = ",;\t|"

@@ -2,8 +2,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_type_hints
 
-from noisyzoo.data.noise import Noise
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.noise_spec import Noise
 from noisyzoo.options import check_options, in_range
 
 # These change how fast a run goes and what it draws, not what it is.

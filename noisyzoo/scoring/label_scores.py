@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.fitting.class_table import ClassTable, likeliest_classes, row_chunks
-from noisyzoo.fitting.leave_one_out import LeaveOneOut
-from noisyzoo.fitting.noise_model import NoiseModel, Posterior
+from noisyzoo.scoring.class_table import ClassTable, likeliest_classes, row_chunks
+from noisyzoo.scoring.leave_one_out import LeaveOneOut
+from noisyzoo.scoring.noise_model import NoiseModel, Posterior
 
 MAX_SAMPLES, MAX_CLASSES = 1_000_000, 20_000
 TABLE_CELLS, MIN_CANDIDATES = 4_000_000, 16

@@ -14,7 +14,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import to_pil_image
 
 from noisyzoo.data.images import OversizedImageError, UnreadableImageError
-from noisyzoo.data.user_listing import SPLIT_NAMES, Listing, notes_about
+from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, notes_about
 from noisyzoo.errors import NoisyzooError
 
 

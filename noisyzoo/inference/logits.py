@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.images import Images
-from noisyzoo.training.distributed import shard, share_buffers, unshard
-from noisyzoo.training.hardware import autocast, memory_format
+from noisyzoo.runtime.hardware import autocast, memory_format
+from noisyzoo.runtime.processes import shard, share_buffers, unshard
 
 
 @torch.no_grad()

@@ -12,12 +12,13 @@ from typing import Any
 
 import torch
 
-from noisyzoo.errors import Interrupted, NoisyzooError
-from noisyzoo.training.hardware import choose_device
-from noisyzoo.training.resume import stop_requests
-from noisyzoo.training.run import run_benchmark
-from noisyzoo.training.run_folder import RunFolder
-from noisyzoo.training.settings import Settings
+from noisyzoo.errors import Interrupted
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.runtime.hardware import choose_device
+from noisyzoo.runtime.signals import stop_requests
+from noisyzoo.runs.run import run_benchmark
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.settings import Settings
 
 Outcome = dict[str, Any] | NoisyzooError
 

@@ -1,4 +1,4 @@
-"""`state/`: what the run is, and where it stood. Also the signals that ask it to stop."""
+"""`state/`: what the run is, and where it stood."""
 
 import io
 import pickle
@@ -14,8 +14,10 @@ import torch
 
 from noisyzoo.checkpoints.format import check_version
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, read_json, write_json
-from noisyzoo.training.settings import Settings
+from noisyzoo.files import atomic_path
+from noisyzoo.files import read_json
+from noisyzoo.files import write_json
+from noisyzoo.settings import Settings
 
 STATE_VERSION = 1
 MIN_SECONDS_BETWEEN_SAVES = 10.0
@@ -74,22 +76,3 @@ class SavedState:
         self.next_save = time.monotonic() + max(MIN_SECONDS_BETWEEN_SAVES, cost / MAX_SHARE_OF_TIME_SAVING)
 
 
-@contextmanager
-def stop_requests() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, for the loop to act on between steps. A third Ctrl-C is not held back."""
-    received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield received
-        return
-
-    def note(number: int, _frame: object) -> None:
-        received.append(number)
-        if received.count(signal.SIGINT) > 2:  # under torchrun, one Ctrl-C can arrive twice
-            raise KeyboardInterrupt
-
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

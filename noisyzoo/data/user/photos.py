@@ -16,10 +16,10 @@ import torch
 
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import StreamedImages, UnreadableImageError, open_image
-from noisyzoo.data.user_csv import list_csv
-from noisyzoo.data.user_datasets import list_dataset
-from noisyzoo.data.user_folders import list_folders
-from noisyzoo.data.user_listing import Listing, Note, notes_about
+from noisyzoo.data.user.datasets import list_dataset
+from noisyzoo.data.user.folders import list_folders
+from noisyzoo.data.user.listing import Listing, Note, notes_about
+from noisyzoo.data.user.tables import list_csv
 from noisyzoo.errors import NoisyzooError
 
 UNREADABLE = "Unreadable photos were skipped"

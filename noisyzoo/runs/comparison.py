@@ -8,14 +8,18 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError, unknown_name
-from noisyzoo.recipes import expand_names, get_recipe, split_name
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.errors import unknown_name
+from noisyzoo.recipes import expand_names
+from noisyzoo.recipes import get_recipe
+from noisyzoo.recipes import split_name
 from noisyzoo.recipes.compose import SETTABLE
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Row
 from noisyzoo.strategies import method_options
-from noisyzoo.training.settings import INCIDENTAL, Settings
+from noisyzoo.settings import INCIDENTAL
+from noisyzoo.settings import Settings
 
 BUDGET = ("model", "epochs", "batch_size", "lr", "weight_decay", "clip_grad", "weight_average")
 

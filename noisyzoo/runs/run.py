@@ -19,15 +19,23 @@ from noisyzoo.files import write_json
 from noisyzoo.reports.diagnostics import draw_diagnostics
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.reports.selection import detection_metrics
-from noisyzoo.strategies.network import world_size
+from noisyzoo.runtime.processes import world_size
 from noisyzoo.training.build import model_arguments
-from noisyzoo.training.distributed import any_process, from_leader, is_leader, process_group
-from noisyzoo.training.hardware import choose_device, describe_hardware, memory_advice, versions
-from noisyzoo.training.prepare import NOISE_MATRIX, prepare_benchmark
-from noisyzoo.training.progress import RunProgress
-from noisyzoo.training.resume import SavedState, stop_requests
-from noisyzoo.training.run_folder import RunFolder
-from noisyzoo.training.settings import Settings
+from noisyzoo.runtime.processes import any_process
+from noisyzoo.runtime.processes import from_leader
+from noisyzoo.runtime.processes import is_leader
+from noisyzoo.runtime.processes import process_group
+from noisyzoo.runtime.hardware import choose_device
+from noisyzoo.runtime.hardware import describe_hardware
+from noisyzoo.runtime.hardware import memory_advice
+from noisyzoo.runtime.hardware import versions
+from noisyzoo.runs.prepare import NOISE_MATRIX
+from noisyzoo.runs.prepare import prepare_benchmark
+from noisyzoo.runs.progress import RunProgress
+from noisyzoo.runs.resume import SavedState
+from noisyzoo.runtime.signals import stop_requests
+from noisyzoo.runs.folder import RunFolder
+from noisyzoo.settings import Settings
 from noisyzoo.training.trainer import Trainer
 
 STEPS_BETWEEN_STOP_VOTES = 16
@@ -156,7 +164,7 @@ def _write_outcome(trainer: Trainer, folder: RunFolder, amend: Callable[[dict[st
         suspect=scores > 0.5,
     )
     if settings.diagnostics:
-        draw_diagnostics(trainer.strategy, data.train, folder.path / "diagnostics.png")
+        draw_diagnostics(trainer.strategy.diagnostic(trainer.labels), data.train, folder.path / "diagnostics.png")
 
     carried = ("test_accuracy", "holdout_accuracy", "estimated_noise")
     results = {"recipe": settings.name} | {key: history[-1][key] for key in carried if key in history[-1]}

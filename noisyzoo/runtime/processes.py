@@ -14,9 +14,23 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.strategies.network import gather, world_size
 
 Result = TypeVar("Result")
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def gather(local: Tensor, dim: int = 0) -> Tensor:
+    """Every process's tensor, joined. The local slice stays differentiable, scaled to undo DDP's averaging."""
+    if world_size() == 1:
+        return local
+    parts = [torch.empty_like(local, memory_format=torch.contiguous_format) for _ in range(world_size())]
+    dist.all_gather(parts, local.detach().contiguous())
+    if local.requires_grad:
+        parts[dist.get_rank()] = local.detach() + world_size() * (local - local.detach())
+    return torch.cat(parts, dim)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from noisyzoo.fitting.class_table import ClassTable, row_chunks
+from noisyzoo.scoring.class_table import ClassTable, row_chunks
 
 LANDMARKS = 2048  # the kernel is exact up to this many samples; beyond, Nyström's method keeps the cost linear
 RELATIVE_PENALTIES = 2.0 ** torch.arange(-8, 7)

@@ -7,28 +7,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.data.benchmarks import BENCHMARKS, cache_folder, data_roots, load_benchmark
+from noisyzoo.data.benchmarks import BENCHMARKS
+from noisyzoo.files import cache_folder
+from noisyzoo.data.benchmarks import data_roots
+from noisyzoo.data.benchmarks import load_benchmark
 from noisyzoo.data.benchmarks.cifar import Cifar
-from noisyzoo.data.dataset import ImageData, Split, capped_sample, stratified_sample
-from noisyzoo.data.noise import Noise, draw_labels, instance_labels, transition_matrix
+from noisyzoo.data.dataset import ImageData
+from noisyzoo.data.dataset import Split
+from noisyzoo.data.dataset import capped_sample
+from noisyzoo.data.dataset import stratified_sample
+from noisyzoo.noise_spec import Noise
+from noisyzoo.data.noise import draw_labels
+from noisyzoo.data.noise import instance_labels
+from noisyzoo.data.noise import transition_matrix
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json, write_json
-from noisyzoo.training.distributed import from_leader, one_process_first
-from noisyzoo.training.settings import Settings
+from noisyzoo.files import read_json
+from noisyzoo.files import write_json
+from noisyzoo.runtime.processes import from_leader
+from noisyzoo.runtime.processes import one_process_first
+from noisyzoo.settings import Settings
 from noisyzoo.training.trainer import Trainer
 
 NOISE_MATRIX = "noise_matrix.json"
-
-
-def check_noise(spec: str, dataset: str) -> None:
-    noise, benchmark = Noise.parse(spec), BENCHMARKS[dataset]
-    if benchmark.real_noise_rate is not None and noise.kind != "none":
-        raise NoisyzooError(f"{benchmark.title} has real label noise and no true labels to corrupt. Use --noise none.")
-    if noise.kind == "human" and noise.variant not in (known := getattr(benchmark, "human_keys", {})):
-        choices = f" It has {', '.join(f'human:{variant}' for variant in known)}." if known else ""
-        raise NoisyzooError(f"{benchmark.title} has no {noise} labels.{choices}")
-    if noise.kind == "asymmetric":
-        transition_matrix(noise, benchmark.class_names or ("", ""))
 
 
 def prepare_benchmark(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.data.user_listing import SPLIT_NAMES, Listing, notes_about
+from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, notes_about
 from noisyzoo.errors import NoisyzooError
 
 SYSTEM_NAMES = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"})

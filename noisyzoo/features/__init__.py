@@ -1,0 +1,1 @@
+"""A frozen backbone, and the cache of its features."""
