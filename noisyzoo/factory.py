@@ -107,7 +107,5 @@ def _starting_network(recipe: str, arguments: dict[str, Any]) -> nn.Module:
     network: Any = build_network(replace(settings, model_args=settings.model_args | arguments), num_classes)
     class_names = list(benchmark.class_names) if len(benchmark.class_names) == num_classes else None
     described = {"num_classes": num_classes, "label_names": class_names}
-    network.pretrained_cfg = network.default_cfg = (
-        describe_network(network, preprocessing_of(settings, network)) | described
-    )
+    network.pretrained_cfg = network.default_cfg = describe_network(network, preprocessing_of(settings)) | described
     return network.eval()

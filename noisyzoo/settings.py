@@ -27,6 +27,7 @@ class Settings:
     model: str = "small_cnn"
     model_args: dict[str, Any] = field(default_factory=dict)
     pretrained: bool = False
+    frozen: bool = False
     image_size: int = 32
     resize: int | None = None
     crop_padding: int = 0
@@ -67,6 +68,8 @@ class Settings:
         for name in ("holdout", "momentum", "lr_warmup"):
             in_range(name, getattr(self, name), 0, 1, ends="[)")
         in_range("seed", self.seed, 0, 2**32, ends="[)")
+        if self.frozen and (self.flip or self.crop_padding):
+            raise NoisyzooError("A frozen backbone sees each image once, so it takes no flip or crop_padding.")
         if self.nesterov and not self.momentum:
             raise NoisyzooError("nesterov needs a momentum above 0. Add --set nesterov=false.")
 

@@ -5,5 +5,5 @@ source "$(dirname "$0")/setup.sh" "[dev]"
 ruff check .
 ruff format --check .
 mypy
-lint-imports --no-cache
+lint-imports --no-cache --no-logo
 pytest --numprocesses 2 --dist worksteal "$@"

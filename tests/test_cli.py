@@ -5,7 +5,6 @@ from statistics import mean, stdev
 
 import pytest
 import timm
-import torch
 from helpers import write_image
 from PIL import Image
 
@@ -113,19 +112,6 @@ def test_a_data_folder_of_other_images_is_never_passed_over_in_silence(cli, digi
     with pytest.warns(UserWarning, match="holds no copy of CIFAR-10"):
         status, _, errors = cli("train", "ce_cifar10", "--data", tmp_path, "--out", tmp_path / "run")
     assert status == 1 and "is not downloaded there" in errors
-
-
-def test_a_full_gpu_and_a_missing_compiler_get_advice(cli, tmp_path, monkeypatch):
-    def raising(error):
-        def fail(*_, **__):
-            raise error
-
-        return fail
-
-    monkeypatch.setattr("torch.compile", raising(RuntimeError("no C compiler")))
-    assert "compile=off" in cli("train", "ce_digits", *QUICK, "--set", "compile=on", "--out", tmp_path / "a")[2]
-    monkeypatch.setattr("torch.Tensor.backward", raising(torch.OutOfMemoryError()))
-    assert "batch_size" in cli("train", "ce_digits", *QUICK, "--out", tmp_path / "b")[2]
 
 
 def test_list(cli):

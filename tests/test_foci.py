@@ -13,7 +13,7 @@ from noisyzoo import Batch, NoisyzooError, create_strategy
 Q, WARMUP = 4, 3
 
 
-def literal_weights(memory, epoch, logits, labels, indices, weighting="both", threshold=0.1):
+def literal_weights(memory, epoch, logits, labels, indices, weighting="both", threshold=0.1, standardize="batch"):
     probs = logits.detach().double().softmax(1)
     records = []
     for p, y, i in zip(probs, labels.tolist(), indices.tolist(), strict=True):
@@ -21,17 +21,17 @@ def literal_weights(memory, epoch, logits, labels, indices, weighting="both", th
         records.append(list(zip(*memory[i][-Q:], strict=True)))
     if epoch < WARMUP:
         return [1.0] * B
-    low_loss, raw = lowest([-math.log(confidences[-1]) for confidences, _ in records], 7), {}
+    low_loss, raw, kept = lowest([-math.log(confidences[-1]) for confidences, _ in records], 7), [], []
     for row, ((confidences, classes), y) in enumerate(zip(records, labels.tolist(), strict=True)):
         if frequency_entropy(classes) / math.log(Q) > threshold:
-            screened = row not in low_loss
+            kept += [row] * (row in low_loss)
         else:
-            screened = Counter(classes).most_common(1)[0][0] != y
+            kept += [row] * (Counter(classes).most_common(1)[0][0] == y)
         p, variance = confidences[-1], pvariance(confidences)
-        if not screened:
-            raw[row] = {"both": math.sqrt(p * variance), "equal": 1, "loss": p, "uncertainty": variance}[weighting]
-    centre, spread = mean(raw.values()), pstdev(raw.values()) or 1
-    weights = [1 / (1 + math.exp((centre - raw[row]) / spread)) if row in raw else 0 for row in range(B)]
+        raw.append({"both": math.sqrt(p * variance), "equal": 1, "loss": p, "uncertainty": variance}[weighting])
+    among = raw if standardize == "batch" else [raw[row] for row in kept]
+    centre, spread = mean(among), pstdev(among) or 1
+    weights = [1 / (1 + math.exp((centre - raw[row]) / spread)) if row in kept else 0 for row in range(B)]
     return [weight / mean(weights) for weight in weights]
 
 
@@ -43,12 +43,13 @@ def make(**options):
     seed=st.integers(0, 10**6),
     weighting=st.sampled_from(["both", "equal", "loss", "uncertainty"]),
     threshold=st.sampled_from([0.1, 0.45]),
+    standardize=st.sampled_from(["batch", "kept"]),
 )
-def test_matches_a_literal_reading(seed, weighting, threshold):
-    strategy, memory = make(weighting=weighting, threshold=threshold), defaultdict(list)
+def test_matches_a_literal_reading(seed, weighting, threshold, standardize):
+    strategy, memory = make(weighting=weighting, threshold=threshold, standardize=standardize), defaultdict(list)
     for epoch, logits, labels, indices in visits(seed, 10):
         strategy.set_epoch(epoch)
-        weights = literal_weights(memory, epoch, logits, labels, indices, weighting, threshold)
+        weights = literal_weights(memory, epoch, logits, labels, indices, weighting, threshold, standardize)
         expected = mean(-w * z.log_softmax(0)[y] for w, z, y in zip(weights, logits, labels, strict=True))
         assert_same(strategy(logits, labels, indices), expected, logits)
         assert strategy.selected[indices].tolist() == [weight > 0 for weight in weights]

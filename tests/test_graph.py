@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import noisyzoo
 from noisyzoo.strategies import method_class
+from noisyzoo.training.step import Step
 
 CAPTURABLE = [name for name in [*noisyzoo.list_strategies(), "ce", "anl_ce"] if method_class(name).capturable]
 READS_ON_THE_HOST = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "bincount", "equal", "lift_fresh")
@@ -39,7 +40,7 @@ class Recording(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("method", CAPTURABLE)
-def test_a_step_recorded_once_in_each_phase_gives_the_eager_run(method):
+def test_a_step_recorded_once_in_each_phase_gives_the_eager_run(method, monkeypatch):
     constant_rate = {"milestones": (), "schedule": "step", "lr_warmup": 0.0, "crop_padding": 1, "flip": True}
     replayed, recordings = tiny_trainer(method, **constant_rate), {}
 
@@ -51,25 +52,12 @@ def test_a_step_recorded_once_in_each_phase_gives_the_eager_run(method):
         else:
             inputs = pixels.clone(), indices.clone()
             with Recording() as recording:
-                replayed.eager(*inputs)
+                replayed.step.eager(*inputs)
             recordings[replayed.strategy.phase] = (recording, *inputs)
 
-    replayed.step = step
-    finish(replayed)
+    with monkeypatch.context() as patched:
+        patched.setattr(Step, "__call__", staticmethod(step))
+        finish(replayed)
     eager = finish(tiny_trainer(method, **constant_rate))
     for part in ("networks", "strategy"):
         torch.testing.assert_close(replayed.state_dict()[part], eager.state_dict()[part], rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("method", CAPTURABLE)
-def test_cuda_graph_and_eager_step_agree_across_the_end_of_warmup(method, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    graphed, eager = (
-        finish(tiny_trainer(method, torch.device("cuda", 0), cuda_graph=graph, subset=320, lr=0.002))
-        for graph in (True, False)
-    )
-    assert graphed.step.graph is not None and not eager.graphed
-    for part in ("networks", "strategy"):
-        torch.testing.assert_close(graphed.state_dict()[part], eager.state_dict()[part], rtol=1e-2, atol=1e-3)

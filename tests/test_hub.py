@@ -38,7 +38,7 @@ def test_one_commit_that_loads_and_evaluates_alike(hub, published, cli, digits_r
 
 def test_clothing1m_from_untrained_to_published_without_a_change_of_code(hub, cli, tmp_path, monkeypatch):
     start = timm.create_model("resnet50")
-    hub.repos["timm/resnet50.a1_in1k"] = {"model.safetensors": save(start.state_dict())}
+    hub.repos["timm/resnet50.tv_in1k"] = {"model.safetensors": save(start.state_dict())}
     monkeypatch.setenv("NOISYZOO_HUB_ORG", "zoo")
 
     def load(**arguments):

@@ -17,7 +17,7 @@ def test_evaluation_pixels_are_those_of_timms_transform(size, margin):
     image = Image.fromarray(np.random.default_rng(size).integers(0, 256, (37, 51, 3), np.uint8))
     steps = Preprocessing(size, size + margin, (0.4, 0.5, 0.6), (0.2, 0.3, 0.25))
     assert Preprocessing.from_timm(steps.to_timm()) == steps
-    ours = Augment(size, 0, False, steps.mean, steps.std)(StreamedImages([image], steps.resize).decode([0]), "plain")
+    ours = Augment(**vars(steps))(StreamedImages([image], steps.resize).decode([0]), "plain")
     theirs = timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=steps.to_timm()))(image)
     torch.testing.assert_close(ours[0], theirs)
 
@@ -27,14 +27,14 @@ def test_the_weak_view_is_every_padded_crop_and_its_mirror():
     pixels = torch.arange(1, 49, dtype=torch.uint8).view(1, 4, 4, 3)
     padded = np.pad(pixels[0].numpy(), ((1, 1), (1, 1), (0, 0)))
     crops = [padded[row : row + 4, column : column + 4] for row in range(3) for column in range(3)]
-    views = Augment(4, 1, True, (0, 0, 0), (1 / 255,) * 3)(pixels.repeat(400, 1, 1, 1), "weak")
+    views = Augment(4, 4, (0, 0, 0), (1 / 255,) * 3, padding=1, flip=True)(pixels.repeat(400, 1, 1, 1), "weak")
     seen = {view.permute(1, 2, 0).round().byte().numpy().tobytes() for view in views}
     assert seen == {each.tobytes() for crop in crops for each in (crop, crop[:, ::-1])}
 
 
 def test_the_strong_view_differs_for_each_sample_and_stays_in_range():
     pixels = torch.randint(256, (1, 16, 16, 3), dtype=torch.uint8).repeat(50, 1, 1, 1)
-    views = Augment(16, 0, False, (0, 0, 0), (1, 1, 1))(pixels, "strong")
+    views = Augment(16, 16, (0, 0, 0), (1, 1, 1))(pixels, "strong")
     assert len(views.flatten(1).unique(dim=0)) > 45 and views.min() >= 0 and views.max() <= 1.0001
 
 

@@ -32,7 +32,7 @@ def test_every_method_trains_through_every_phase(method):
     assert phases == set(range(LAST_PHASE.get(method, 0) + 1))
     assert all(math.isfinite(line["loss"]) for line in trainer.position.history)
     assert not torch.equal(start, trainer.networks[-1].fc.weight)
-    _, scores = trainer.label_scores()
+    scores = trainer.judge_labels().scores
     assert len(scores) == TINY["subset"] and 0 <= scores.min() <= scores.max() <= 1
 
 

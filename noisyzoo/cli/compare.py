@@ -37,7 +37,9 @@ def compare(
         raise NoisyzooError("Name at least one recipe.")
     runs = plan(names, overrides, [*(noise or []), *trailing], seeds)
     first = runs[0]
-    outcomes = run_all(folders_of(runs, out), data_root=data, device=device, jobs=jobs or default_jobs(first, device))
+    outcomes = run_all(
+        folders_of(runs, out, data), data_root=data, device=device, jobs=jobs or default_jobs(first, device)
+    )
     finished = [(run, outcome) for run, outcome in zip(runs, outcomes, strict=True) if isinstance(outcome, dict)]
     if finished:
         rows, title = summarize(finished), f"Protocol {first.protocol}: {first.model}, {first.epochs} epochs"

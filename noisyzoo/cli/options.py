@@ -12,7 +12,8 @@ Data = Annotated[
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps. Default: the fastest there is.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="One of `noisyzoo list models`, or any timm name.")]
 Protocol = Annotated[
-    str | None, Option(metavar="NAME", help="foci, foci_symmetric, complementary or cosine, in place of the recipe's.")
+    str | None,
+    Option(metavar="NAME", help="frozen, foci, foci_symmetric, complementary or cosine, in place of the recipe's."),
 ]
 Epochs = Annotated[int | None, Option(metavar="N", help="Milestones, warm-ups and histories scale with it.")]
 Subset = Annotated[int | None, Option(metavar="N", help="Train on a seeded, class-stratified sample.")]
@@ -25,4 +26,5 @@ Private = Annotated[bool, Option("--private", help="Create the Hub repository as
 def overrides_from(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     from noisyzoo.recipes.compose import parse_assignments
 
-    return {name: value for name, value in flags.items() if value is not None} | parse_assignments(assignments or [])
+    settings = {f"recipe.{name}": value for name, value in flags.items() if value is not None}
+    return settings | parse_assignments(assignments or [])

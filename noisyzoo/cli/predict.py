@@ -32,7 +32,7 @@ def predict(
             raise NoisyzooError(f"{given} {'holds no images' if given.exists() else 'does not exist'}.")
         paths += found
     predictor = Predictor(trained_folder(checkpoint), choose_device(device))
-    source = StreamedImages(paths, predictor.preprocessing.resize)
+    source = StreamedImages(paths, predictor.preprocessing.resize, interpolation=predictor.preprocessing.interpolation)
     output, skipped = csv.writer(sys.stdout, lineterminator="\n"), 0
     output.writerow(["path", "label", "probability"])
     for start in range(0, len(paths), IMAGES_PER_CHUNK):

@@ -16,18 +16,36 @@ class Augment(nn.Module):
     scale: Tensor
     shift: Tensor
 
-    def __init__(self, size: int, padding: int, flip: bool, mean: Sequence[float], std: Sequence[float]) -> None:
+    def __init__(
+        self,
+        size: int,
+        resize: int,
+        mean: Sequence[float],
+        std: Sequence[float],
+        interpolation: str = "bilinear",
+        *,
+        padding: int = 0,
+        flip: bool = False,
+    ) -> None:
         super().__init__()
-        self.size, self.padding, self.flip = size, padding, flip
+        self.size, self.resize, self.interpolation, self.padding, self.flip = size, resize, interpolation, padding, flip
         self.register_buffer("scale", 1 / (255 * torch.tensor(std).view(3, 1, 1)))
         self.register_buffer("shift", -(torch.tensor(mean) / torch.tensor(std)).view(3, 1, 1))
 
     def forward(self, pixels: Tensor, view: str) -> Tensor:
+        if pixels.shape[1] != self.resize:
+            pixels = self.resized(pixels)
         pixels = self.centre_crop(pixels) if view == "plain" else self.random_crop(pixels)
         images = pixels.permute(0, 3, 1, 2).float()
         if view == "strong":
             images = cutout(distort(images))
         return torch.addcmul(self.shift, images, self.scale).contiguous(memory_format=torch.channels_last)
+
+    def resized(self, pixels: Tensor) -> Tensor:
+        """With antialiasing, torch uses Pillow's kernels, as timm's transform does."""
+        images = pixels.permute(0, 3, 1, 2).float()
+        images = functional.interpolate(images, self.resize, mode=self.interpolation, antialias=True)
+        return images.round_().clamp_(0, 255).permute(0, 2, 3, 1)
 
     def centre_crop(self, pixels: Tensor) -> Tensor:
         start = round((pixels.shape[1] - self.size) / 2)

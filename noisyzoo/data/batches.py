@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from noisyzoo.data.images import Images, StreamedImages
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.runtime.hardware import free_memory
 
 
 class _Decoder(Dataset[Tensor | str]):
@@ -35,7 +36,7 @@ def resident(images: Images, device: torch.device) -> Images:
     """Move images that are in memory to the device, if they leave most of it free."""
     if isinstance(images, StreamedImages):
         return images
-    too_large = device.type == "cuda" and images.nbytes > torch.cuda.mem_get_info(device)[0] // 3
+    too_large = device.type == "cuda" and images.nbytes > free_memory(device) // 3
     return images if too_large else images.to(device)
 
 

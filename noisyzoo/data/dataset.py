@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyzoo.data.digests import image_digests
 from noisyzoo.data.images import Images
 
 
@@ -42,6 +43,18 @@ class ImageData:
     train: Split
     test: Split | None = None
     holdout: Split | None = None
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {name: split for name in ("train", "test", "holdout") if (split := getattr(self, name))}
+
+    def fingerprint(self) -> str:
+        """Covers every split's labels, names and images, whether those are files or in memory."""
+        digest = hashlib.sha256()
+        for split in self.splits.values():
+            digest.update("\0".join(split.names).encode(errors="surrogateescape") + split.labels.numpy().tobytes())
+            digest.update(image_digests(split.images).tobytes())
+        return digest.hexdigest()
 
 
 def stratified_sample(labels: Tensor, count: int, seed: int) -> Tensor:

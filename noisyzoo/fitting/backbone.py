@@ -35,7 +35,7 @@ class Backbone:
     def __init__(self, network: nn.Module, preprocessing: Preprocessing, device: torch.device) -> None:
         self.network: Any = network.eval().to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self.device, self.preprocessing = device, preprocessing
-        self.augment = Augment(preprocessing.size, 0, False, preprocessing.mean, preprocessing.std).to(device)
+        self.augment = Augment(preprocessing.size, preprocessing.size, preprocessing.mean, preprocessing.std).to(device)
         self.blank = torch.zeros(1, preprocessing.size, preprocessing.size, 3, dtype=torch.uint8, device=device)
         self.stage = _last_stage(network)
         self.activation_bytes = self.channels = 0
@@ -147,7 +147,7 @@ def load_backbone(start: Settings, num_classes: int, device: torch.device) -> Ba
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(start.seed)
         network = build_network(start, num_classes)
-    return Backbone(network, preprocessing_of(start, network), device)
+    return Backbone(network, preprocessing_of(start), device)
 
 
 def _last_stage(network: nn.Module) -> nn.Module | None:

@@ -99,7 +99,7 @@ def fit(
         settings = plan.finetuning(len(photos.class_names), verdict.training_noise_rate, verdict.views)
         images = photos.image_data(settings.resize or settings.image_size)
         results = run_training(
-            settings, images, folder.path, device=chosen_device, resume=resume, quiet=quiet, amend=add_verdict
+            settings, images, folder.path, device=chosen_device, resume=resume, quiet=quiet, report_labels=add_verdict
         )
         return FitResult(folder.path, results)
 

@@ -39,7 +39,7 @@ class Plan:
         assert self.strategy is not None
         kept = {name: getattr(self.start, name) for name in ("model", "image_size", "resize", "seed")}
         protocol = replace(FINETUNE, **kept)
-        overrides = {"epochs": self.epochs, "flip": views == 2, **self.overrides}
+        overrides = {"recipe.epochs": self.epochs, "recipe.flip": views == 2, **self.overrides}
         return compose(self.strategy, protocol, num_classes, overrides, noise_rate=round(noise_rate, 2))
 
     def last_stage_recipe(self, views: int) -> dict[str, Any]:
@@ -63,7 +63,10 @@ def make_plan(
     start = starting_network(model, seed)
     if overrides and not strategy:
         raise NoisyzooError("--set changes the settings of fine-tuning. Add --strategy.")
-    if fixed := sorted(overrides.keys() & {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}):
+    if fixed := sorted(
+        {key.removeprefix("recipe.") for key in overrides}
+        & {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}
+    ):
         raise NoisyzooError(f"fit does not take --set {fixed[0]}.")
     most, fewest, passes = FINETUNE_BUDGETS["cuda" if gpu else "other"] if strategy else LAST_STAGE_BUDGET
     epochs = min(most, max(fewest, math.ceil(passes / max(count, 1)))) if epochs is None else epochs

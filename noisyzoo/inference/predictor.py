@@ -30,7 +30,7 @@ class Predictor:
         self.recipe: dict[str, Any] = config["recipe"]
         self.preprocessing = steps = Preprocessing.from_timm(config["pretrained_cfg"])
         self.network = load_checkpoint(folder).to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
-        self.augment = Augment(steps.size, 0, False, steps.mean, steps.std).to(device)
+        self.augment = Augment(**vars(steps)).to(device)
         self.workers = default_workers(device)
 
     def logits(self, images: Images) -> Iterator[Tensor]:
@@ -41,13 +41,15 @@ class Predictor:
         dataset, size = self.recipe.get("dataset", "custom"), self.preprocessing.resize
         if dataset in BENCHMARKS:
             benchmark = load_benchmark(dataset, data, size=size, train=False)
-            assert benchmark.test is not None
+            test = benchmark.splits["test"]
+            if isinstance(test.images, StreamedImages):
+                test = replace(test, images=replace(test.images, interpolation=self.preprocessing.interpolation))
             # Copies of a benchmark spell its classes in several ways, but keep their order.
             same_names = set(benchmark.class_names) == set(self.class_names)
-            return self._relabel(benchmark.test, benchmark.class_names) if same_names else benchmark.test
+            return self._relabel(test, benchmark.class_names) if same_names else test
         if data is None:
             raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
-        return self._relabel(*_labelled_images(data, size))
+        return self._relabel(*_labelled_images(data, self.preprocessing))
 
     def _relabel(self, split: Split, class_names: tuple[str, ...]) -> Split:
         index_of = {name: index for index, name in enumerate(self.class_names)}
@@ -56,7 +58,7 @@ class Predictor:
         return replace(split, labels=torch.tensor([index_of[name] for name in class_names])[split.labels])
 
 
-def _labelled_images(data: Path, size: int) -> tuple[Split, tuple[str, ...]]:
+def _labelled_images(data: Path, steps: Preprocessing) -> tuple[Split, tuple[str, ...]]:
     """The test split of a folder or CSV, else its validation split, else all of it."""
     listing = list_user_data(data)
     wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
@@ -67,5 +69,5 @@ def _labelled_images(data: Path, size: int) -> tuple[Split, tuple[str, ...]]:
         warnings.warn(note.brief(), stacklevel=2)
     names = [unicodedata.normalize("NFC", listing.labels[row]).strip() for row in rows]
     class_names, labels = np.unique(names, return_inverse=True)
-    images = StreamedImages(listing.source, size, np.array(rows))
+    images = StreamedImages(listing.source, steps.resize, np.array(rows), steps.interpolation)
     return Split(images, torch.from_numpy(labels), [listing.names[row] for row in rows]), tuple(class_names.tolist())

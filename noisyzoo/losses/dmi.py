@@ -25,7 +25,7 @@ class DeterminantMutualInformation(Loss):
 
     @classmethod
     def recipe_settings(cls, task: Task) -> dict[str, Any]:
-        return {"clip_grad": 5.0} | ({"batch_size": 256} if task.dataset == "clothing1m" else {})
+        return {"clip_grad": 5.0}
 
     @classmethod
     def unsuitable(cls, num_classes: int) -> str | None:

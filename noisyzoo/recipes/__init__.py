@@ -54,14 +54,16 @@ def get_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Setting
     method, dataset = split_name(name)
     overrides, protocols, benchmark = dict(overrides or {}), PROTOCOLS[dataset], BENCHMARKS[dataset]
     own = method_class(method).protocol
-    protocol = overrides.pop("protocol", own if own in protocols else next(iter(protocols)))
+    protocol = overrides.pop(
+        "recipe.protocol", overrides.pop("protocol", own if own in protocols else next(iter(protocols)))
+    )
     if protocol not in protocols:
         raise NoisyzooError(f"{dataset} has no protocol {protocol!r}. Choose from: {', '.join(protocols)}.")
     settings = compose(
         method, protocols[protocol], benchmark.num_classes, overrides, noise_rate=benchmark.real_noise_rate
     )
     _check_noise(settings.noise, dataset)
-    if not benchmark.streamed and (settings.image_size != benchmark.size or settings.resize):
+    if not (benchmark.streamed or settings.frozen) and (settings.image_size != benchmark.size or settings.resize):
         raise NoisyzooError(f"{benchmark.title} is trained at its own size of {benchmark.size} pixels.")
     return settings
 

@@ -9,13 +9,14 @@ from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.method import Task
 from noisyzoo.models import check_architecture
 from noisyzoo.noise_spec import Noise
+from noisyzoo.recipes.adjustments import adjustments, tuned_settings
 from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES, Strategy, method_class, method_options, state_bytes
 
 SETTABLE = {
     name: kind
     for name, kind in get_type_hints(Settings).items()
-    if name not in ("method", "options", "dataset", "model_args")
+    if name not in ("method", "options", "dataset", "model_args", "frozen")
 }
 
 
@@ -34,14 +35,16 @@ def compose(
     kind, known_options = method_class(method), method_options(method)
     if reason := kind.unsuitable(num_classes):
         raise NoisyzooError(f"{method} cannot work on {protocol.dataset}: {reason}")
-    of_loop, of_model, of_method = _sort(overrides or {}, known_options)
+    of_loop, of_model, of_method = sort_overrides(method, overrides or {})
 
     asked = replace(protocol, **of_loop)
     check_architecture(asked.model)
     noise = Noise.parse(asked.noise)
     rate = noise.nominal_rate if noise_rate is None else noise_rate
     task = Task(asked.dataset, asked.protocol, num_classes, asked.epochs, noise.kind, rate)
-    options = ({"noise_rate": rate} if "noise_rate" in known_options else {}) | kind.recipe_options(task) | of_method
+    adjusted_loop, _, adjusted_method = sort_overrides(method, adjustments(method, task) | tuned_settings(method, task))
+    options = ({"noise_rate": rate} if "noise_rate" in known_options else {}) | kind.recipe_options(task)
+    options |= adjusted_method | of_method
     composed: dict[str, Any] = {
         "method": method,
         "options": options,
@@ -49,7 +52,7 @@ def compose(
         "model_args": (protocol.model_args if asked.model == protocol.model else {}) | of_model,
         "pretrained": protocol.pretrained and _has_weights(asked.model),
     }
-    settings = replace(protocol, **(composed | kind.recipe_settings(task) | of_loop))
+    settings = replace(protocol, **(composed | kind.recipe_settings(task) | adjusted_loop | of_loop))
     state_bytes(method, 1, num_classes, options)  # builds the strategy, which checks its options
     diagnosed = [name for name, each in STRATEGIES.items() if each.diagnostic is not Strategy.diagnostic]
     if settings.diagnostics and method not in diagnosed:
@@ -65,8 +68,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if not (key and equals):
             raise NoisyzooError(f"--set takes KEY=VALUE, not {assignment!r}.")
         key = key.replace("-", "_")
-        value = text if SETTABLE.get(key) is str else _literal(text)
-        overrides[key] = (value,) if key == "milestones" and isinstance(value, int) else value
+        setting = key.removeprefix("recipe.")
+        value = text if SETTABLE.get(setting) is str else _literal(text)
+        overrides[key] = (value,) if setting == "milestones" and isinstance(value, int) else value
     return overrides
 
 
@@ -81,15 +85,20 @@ def _has_weights(model: str) -> bool:
     return timm.is_model_pretrained(model.split(".")[0])
 
 
-def _sort(overrides: Mapping[str, Any], known_options: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-    of_loop, of_model, of_method = {}, {}, {}
+def sort_overrides(method: str, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+    """Those of the loop, of the network and of the method. A prefix says which is meant: `recipe.`, `model.` or the
+    method's name. It is needed for the network, and for a name that both of the others have.
+    """
+    known = method_options(method)
+    sorted_by: dict[str, dict[str, Any]] = {"recipe": {}, "model": {}, method: {}}
     for key, value in overrides.items():
-        if key in SETTABLE:
-            of_loop[key] = value
-        elif key in known_options:
-            of_method[key] = value
-        elif key.startswith("model."):
-            of_model[key.removeprefix("model.")] = value
-        else:
-            raise unknown_name("setting", key, {*SETTABLE, *known_options})
-    return of_loop, of_model, of_method
+        owner, _, name = key.rpartition(".")
+        if not owner and name in SETTABLE and name in known:
+            raise NoisyzooError(
+                f"{name} is both a setting and an option of {method}. Write recipe.{name} or {method}.{name}."
+            )
+        owner = owner or ("recipe" if name in SETTABLE else method)
+        if owner != "model" and name not in {"recipe": SETTABLE, method: known}.get(owner, ()):
+            raise unknown_name("setting", key, {*SETTABLE, *known})
+        sorted_by[owner][name] = value
+    return tuple(sorted_by.values())

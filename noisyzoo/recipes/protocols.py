@@ -52,7 +52,7 @@ COSINE = replace(
 CLOTHING1M = Settings(
     protocol="clothing1m",
     samples_per_class=35_000,
-    model="resnet50.a1_in1k",
+    model="resnet50.tv_in1k",
     pretrained=True,
     image_size=224,
     resize=256,
@@ -81,6 +81,24 @@ FINETUNE = Settings(
     schedule="cosine",
     lr_warmup=0.1,
 )
+FROZEN = Settings(
+    protocol="frozen",
+    noise="pair:0.4",
+    model="vit_small_patch14_dinov2.lvd142m",
+    pretrained=True,
+    frozen=True,
+    image_size=224,
+    epochs=30,
+    batch_size=256,
+    optimizer="adamw",
+    lr=1e-3,
+    weight_decay=0.05,
+    schedule="cosine",
+    lr_warmup=0.03,
+    precision="fp32",
+    compile="off",
+)
+_FROZEN_ON_REAL_NOISE = replace(FROZEN, noise="none")
 
 
 def _at_64_pixels(protocol: Settings, noise: str | None = None) -> Settings:
@@ -96,11 +114,11 @@ _SHORTER = [replace(COMPLEMENTARY, epochs=200, milestones=(100,), noise="uniform
 PROTOCOLS: dict[str, dict[str, Settings]] = {
     dataset: {protocol.protocol: replace(protocol, dataset=dataset) for protocol in protocols}
     for dataset, protocols in {
-        "digits": [DIGITS],
-        "cifar10": _CIFAR,
-        "cifar100": _CIFAR,
-        "tiny_imagenet": [_at_64_pixels(protocol) for protocol in _SHORTER],
-        "animal10n": [_at_64_pixels(protocol, noise="none") for protocol in _SHORTER],
-        "clothing1m": [CLOTHING1M],
+        "digits": [DIGITS, replace(FROZEN, noise=DIGITS.noise, batch_size=64)],
+        "cifar10": [*_CIFAR, FROZEN],
+        "cifar100": [*_CIFAR, FROZEN],
+        "tiny_imagenet": [*(_at_64_pixels(protocol) for protocol in _SHORTER), FROZEN],
+        "animal10n": [*(_at_64_pixels(protocol, noise="none") for protocol in _SHORTER), _FROZEN_ON_REAL_NOISE],
+        "clothing1m": [CLOTHING1M, replace(_FROZEN_ON_REAL_NOISE, samples_per_class=CLOTHING1M.samples_per_class)],
     }.items()
 }

@@ -26,14 +26,15 @@ def selection_metrics(selected: Tensor, visited: Tensor, train: Split, num_class
     return metrics
 
 
-def detection_metrics(scores: Tensor, train: Split) -> dict[str, Any]:
+def detection_metrics(scores: Tensor, suspect: Tensor, train: Split) -> dict[str, Any]:
     from sklearn.metrics import average_precision_score
 
-    metrics: dict[str, Any] = {"suspects": int((scores > 0.5).sum())}
+    metrics: dict[str, Any] = {"suspects": int(suspect.sum())}
     if train.true_labels is not None:
         wrong = train.labels != train.true_labels
         metrics["realised_noise"] = int(wrong.sum()) / len(wrong)
         if wrong.any():
-            metrics["suspect_precision"], metrics["suspect_recall"] = precision_recall(scores > 0.5, wrong)
+            metrics["suspect_precision"], metrics["suspect_recall"] = precision_recall(suspect, wrong)
+            metrics["suspect_f1"] = 2 * int((suspect & wrong).sum()) / int(suspect.sum() + wrong.sum())
             metrics["score_average_precision"] = float(average_precision_score(wrong, scores))
     return metrics

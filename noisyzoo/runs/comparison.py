@@ -8,18 +8,16 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.errors import unknown_name
-from noisyzoo.recipes import expand_names
-from noisyzoo.recipes import get_recipe
-from noisyzoo.recipes import split_name
+from noisyzoo.data.benchmarks import load_benchmark
+from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.recipes import expand_names, get_recipe, split_name
 from noisyzoo.recipes.compose import SETTABLE
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Row
-from noisyzoo.strategies import method_options
-from noisyzoo.settings import INCIDENTAL
-from noisyzoo.settings import Settings
+from noisyzoo.runs.source_digest import source_digest
+from noisyzoo.settings import INCIDENTAL, Settings
+from noisyzoo.strategies import method_class, method_options
 
 BUDGET = ("model", "epochs", "batch_size", "lr", "weight_decay", "clip_grad", "weight_average")
 
@@ -30,36 +28,41 @@ def plan(patterns: Sequence[str], overrides: Mapping[str, Any], noises: Sequence
     methods, datasets = zip(*map(split_name, names), strict=True)
     if len(set(datasets)) > 1:
         raise NoisyzooError(f"Compare recipes of one benchmark, not of {' and '.join(sorted(set(datasets)))}.")
-    every_option = {option for method in methods for option in method_options(method)}
+    every_option = {
+        key for method in methods for option in method_options(method) for key in (option, f"{method}.{option}")
+    }
     for key in overrides:
-        if key not in SETTABLE and key not in every_option and not key.startswith("model."):
+        if key.removeprefix("recipe.") not in SETTABLE and key not in every_option and not key.startswith("model."):
             raise unknown_name("setting", key, {*SETTABLE, *every_option})
 
-    def own(method: str) -> dict[str, Any]:
-        foreign = every_option - method_options(method).keys()
-        return {key: value for key, value in overrides.items() if key not in foreign}
+    def own(method: str, **shared: Any) -> dict[str, Any]:
+        foreign = every_option - SETTABLE.keys()
+        foreign -= {key for option in method_options(method) for key in (option, f"{method}.{option}")}
+        kept = {key: value for key, value in overrides.items() if key not in foreign}
+        return kept | {f"recipe.{name}": value for name, value in shared.items()}
 
-    first = get_recipe(names[0], own(methods[0]) | ({"noise": noises[0]} if noises else {}))
+    first = get_recipe(names[0], own(methods[0], **({"noise": noises[0]} if noises else {})))
     runs = [
-        get_recipe(name, own(method) | {"protocol": first.protocol, "noise": noise, "seed": first.seed + offset})
+        get_recipe(name, own(method, protocol=first.protocol, noise=noise, seed=first.seed + offset))
         for noise in noises or [first.noise]
         for name, method in zip(names, methods, strict=True)
         for offset in range(seeds)
     ]
-    return list({folder_name(run): run for run in runs}.values())
+    return list({(run.name, run.noise, run.seed): run for run in runs}.values())
 
 
-def folder_name(settings: Settings) -> str:
-    """The digest keeps runs with other settings apart, so that a finished run is reused only for its own."""
+def folders_of(runs: Sequence[Settings], out: Path, data_root: Path | None) -> list[tuple[Settings, Path]]:
+    """Each name ends in a digest of the settings, the data and the method's code: a run is reused for those alone."""
+    data = load_benchmark(runs[0].dataset, data_root).fingerprint()
+    return [(settings, out / folder_name(settings, data)) for settings in runs]
+
+
+def folder_name(settings: Settings, data_fingerprint: str) -> str:
     defaults = Settings().to_json()
     deciding = {key: value for key, value in settings.to_json().items() if value != defaults[key]}
     text = json.dumps({key: value for key, value in deciding.items() if key not in INCIDENTAL}, sort_keys=True)
-    noise = re.sub("[:,]", "-", settings.noise)
-    return f"{settings.name}_{noise}_seed{settings.seed}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"
-
-
-def folders_of(runs: Sequence[Settings], out: Path) -> list[tuple[Settings, Path]]:
-    return [(settings, out / folder_name(settings)) for settings in runs]
+    digest = hashlib.sha256((text + data_fingerprint + source_digest(method_class(settings.method))).encode())
+    return f"{settings.name}_{re.sub('[:,]', '-', settings.noise)}_seed{settings.seed}_{digest.hexdigest()[:8]}"
 
 
 def summarize(finished: Sequence[tuple[Settings, dict[str, Any]]]) -> list[Row]:

@@ -10,9 +10,7 @@ from filelock import FileLock, Timeout
 from noisyzoo.checkpoints.card import model_card
 from noisyzoo.checkpoints.format import read_config
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
-from noisyzoo.files import write_json
-from noisyzoo.files import write_text
+from noisyzoo.files import read_json, write_json, write_text
 from noisyzoo.reports.curves import draw_curves
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -12,12 +13,11 @@ from typing import Any
 
 import torch
 
-from noisyzoo.errors import Interrupted
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.runtime.hardware import choose_device
-from noisyzoo.runtime.signals import stop_requests
-from noisyzoo.runs.run import run_benchmark
+from noisyzoo.errors import Interrupted, NoisyzooError
 from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.run import run_benchmark
+from noisyzoo.runtime.hardware import choose_device, release_memory
+from noisyzoo.runtime.signals import stop_requests
 from noisyzoo.settings import Settings
 
 Outcome = dict[str, Any] | NoisyzooError
@@ -44,10 +44,13 @@ def run_all(
 
 
 def _attempt(settings: Settings, out: Path, data_root: Path | None, device: str | None, quiet: bool) -> Outcome:
+    release_memory()
     try:
         return run_benchmark(settings, out, data_root=data_root, device=device, resume=True, quiet=quiet)
-    except NoisyzooError as error:
-        return error
+    except Exception as error:
+        if not isinstance(error, NoisyzooError | OSError):
+            traceback.print_exc()  # a fault in a method's code, which its author needs to see
+        return NoisyzooError(str(error) or type(error).__name__)  # without the traceback, which holds the trainer
 
 
 def _attempt_in_worker(settings: Settings, out: Path, data_root: Path | None, device: str | None) -> Outcome:

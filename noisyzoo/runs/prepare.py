@@ -7,24 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.data.benchmarks import BENCHMARKS
-from noisyzoo.files import cache_folder
-from noisyzoo.data.benchmarks import data_roots
-from noisyzoo.data.benchmarks import load_benchmark
+from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark
 from noisyzoo.data.benchmarks.cifar import Cifar
-from noisyzoo.data.dataset import ImageData
-from noisyzoo.data.dataset import Split
-from noisyzoo.data.dataset import capped_sample
-from noisyzoo.data.dataset import stratified_sample
-from noisyzoo.noise_spec import Noise
-from noisyzoo.data.noise import draw_labels
-from noisyzoo.data.noise import instance_labels
-from noisyzoo.data.noise import transition_matrix
+from noisyzoo.data.dataset import ImageData, Split, capped_sample, stratified_sample
+from noisyzoo.data.noise import draw_labels, instance_labels, transition_matrix
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
-from noisyzoo.files import write_json
-from noisyzoo.runtime.processes import from_leader
-from noisyzoo.runtime.processes import one_process_first
+from noisyzoo.files import cache_folder, read_json, write_json
+from noisyzoo.noise_spec import Noise
+from noisyzoo.runtime.processes import from_leader, one_process_first
 from noisyzoo.settings import Settings
 from noisyzoo.training.trainer import Trainer
 

@@ -2,24 +2,23 @@
 
 import io
 import pickle
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from noisyzoo.checkpoints.format import check_version
+from noisyzoo.data.dataset import ImageData
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path
-from noisyzoo.files import read_json
-from noisyzoo.files import write_json
+from noisyzoo.files import atomic_path, read_json, write_json
+from noisyzoo.recipes.protocols import CLOTHING1M
 from noisyzoo.settings import Settings
+from noisyzoo.strategies import method_class
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+FORMER_CLOTHING1M_MODEL = "resnet50.a1_in1k"
 MIN_SECONDS_BETWEEN_SAVES = 10.0
 MAX_SHARE_OF_TIME_SAVING = 0.01
 
@@ -29,25 +28,28 @@ class SavedState:
         self.identity, self.snapshot = folder / "run.json", folder / "training.pt"
         self.next_save = time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
 
-    def require_same_run(self, settings: Settings, fingerprint: str | None = None) -> None:
-        if not self.identity.is_file():
-            return
-        recorded = read_json(self.identity)
-        check_version(recorded, str(self.identity), STATE_VERSION)
-        differences = settings.differences(recorded["recipe"])
-        if not differences and fingerprint not in (None, recorded["data"]):
-            differences = ["the training images, their order or their labels have changed"]
-        if differences:
-            raise NoisyzooError(
-                f"{self.identity.parent.parent} holds another run: {'; '.join(differences)}. "
-                "Repeat its command exactly, or choose another folder with --out."
-            )
+    def continued(self, settings: Settings) -> Settings:
+        """The settings to go on with, which must be the recorded run's. A run keeps the defaults of its own day."""
+        if not (record := self._record()):
+            return settings
+        recipe = record["recipe"]
+        if record["format_version"] == 1:
+            settings, recipe = _as_in_version_1(settings, recipe)
+        if differences := settings.differences(recipe):
+            raise self._another_run("; ".join(differences))
+        return settings
 
-    def open(self, settings: Settings, fingerprint: str) -> dict[str, Any] | None:
-        """Record what the run is, or check that it is the recorded one and return its snapshot."""
-        self.require_same_run(settings, fingerprint)
+    def require_same_data(self, data: ImageData) -> None:
+        if record := self._record():
+            now = data.train.fingerprint() if record["format_version"] == 1 else data.fingerprint()
+            if now != record["data"]:
+                raise self._another_run("the images, their order or their labels have changed")
+
+    def open(self, settings: Settings, data: ImageData) -> dict[str, Any] | None:
+        """Record what the run is, or check that its data is the recorded one and return its snapshot."""
+        self.require_same_data(data)
         if not self.identity.is_file():
-            record = {"format_version": STATE_VERSION, "recipe": settings.to_json(), "data": fingerprint}
+            record = {"format_version": STATE_VERSION, "recipe": settings.to_json(), "data": data.fingerprint()}
             write_json(self.identity, record)
         if not self.snapshot.is_file():
             return None
@@ -76,3 +78,26 @@ class SavedState:
         self.next_save = time.monotonic() + max(MIN_SECONDS_BETWEEN_SAVES, cost / MAX_SHARE_OF_TIME_SAVING)
 
 
+
+    def _record(self) -> dict[str, Any] | None:
+        if not self.identity.is_file():
+            return None
+        record = read_json(self.identity)
+        check_version(record, str(self.identity), STATE_VERSION)
+        return record
+
+    def _another_run(self, difference: str) -> NoisyzooError:
+        return NoisyzooError(
+            f"{self.identity.parent.parent} holds another run: {difference}. "
+            "Repeat its command exactly, or choose another folder with --out."
+        )
+
+
+def _as_in_version_1(settings: Settings, recipe: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """Give the command the defaults that it had then, and the record the options that it did not spell out."""
+    former, options = method_class(settings.method).former_options, settings.options
+    if settings.protocol == "clothing1m" and (recipe["model"], settings.model) == (FORMER_CLOTHING1M_MODEL, CLOTHING1M.model):
+        settings = replace(settings, model=FORMER_CLOTHING1M_MODEL)
+    if settings.name == "dividemix_clothing1m":
+        options = {name: value for name, value in options.items() if name in recipe["options"]}
+    return replace(settings, options=former | options), recipe | {"options": former | recipe["options"]}

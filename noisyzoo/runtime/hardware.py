@@ -1,11 +1,13 @@
+import gc
 import platform
-import warnings
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.version import __version__
@@ -42,33 +44,45 @@ def memory_format(device: torch.device) -> torch.memory_format:
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
-def can_compile(device: torch.device, *, required: bool) -> bool:
-    """torch.compile needs a C compiler, and on a GPU also Triton, which Windows and old cards lack."""
-    try:
-        torch.compile(lambda values: values + 1)(torch.ones(2, device=device))
-    except RuntimeError as error:
-        message = f"torch.compile does not work on this machine ({str(error).splitlines()[0]})."
-        if required:
-            raise NoisyzooError(f"{message} Use --set compile=off.") from error
-        warnings.warn(f"{message} Training goes on without it.", stacklevel=2)
-        return False
-    return True
+def in_fast_layout(inputs: Tensor) -> Tensor:
+    return inputs.contiguous(memory_format=memory_format(inputs.device)) if inputs.ndim == 4 else inputs
+
+
+def random_state(device: torch.device) -> dict[str, Tensor]:
+    own = {} if device.type == "cpu" else {device.type: torch.get_device_module(device).get_rng_state(device)}
+    return {"cpu": torch.get_rng_state()} | own
+
+
+def restore_random_state(saved: dict[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(saved["cpu"])
+    if device.type != "cpu" and device.type in saved:
+        torch.get_device_module(device).set_rng_state(saved[device.type], device)
 
 
 @contextmanager
-def memory_advice() -> Iterator[None]:
+def memory_advice(batch_size: int | None = None) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
+        traceback.clear_frames(error.__traceback__)  # whoever keeps the error would keep the GPU's memory too
+        smaller = f"--set batch_size={max(2, batch_size // 2)} in a new --out folder, " if batch_size else ""
         raise NoisyzooError(
-            "The GPU ran out of memory. Use a smaller --model or --set batch_size=N, or run less on it at once."
-        ) from error
+            f"The GPU ran out of memory. Try {smaller}a smaller --model, or less on it at once."
+        ) from None
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def free_memory(device: torch.device) -> int:
     import psutil  # not at the top, since hubconf.py does without it
 
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    if device.type != "cuda":
+        return psutil.virtual_memory().available
+    cached_by_torch = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached_by_torch
 
 
 def usable_cores() -> int:

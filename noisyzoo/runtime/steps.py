@@ -1,4 +1,4 @@
-"""Progress through the steps of a fit: a bar on a terminal, and a plain line now and then elsewhere."""
+"""Progress through long steps: a bar on a terminal, and a plain line now and then elsewhere."""
 
 import sys
 import time
@@ -6,9 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
-
-from rich.console import Console
-from rich.progress import track
 
 Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 60
@@ -23,6 +20,9 @@ class Steps:
             print(message, file=sys.stderr, flush=True)
 
     def track(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+        from rich.console import Console  # not at the top, since hubconf.py does without it
+        from rich.progress import track
+
         console = Console(stderr=True)
         if console.is_terminal and not self.quiet:
             yield from track(items, f"{description:<28}", total, console=console, refresh_per_second=2)

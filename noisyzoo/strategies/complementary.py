@@ -52,10 +52,7 @@ class Complementary(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        options: dict[str, Any] = {"warmup": task.scaled(60, of=300), "confidence_penalty": task.class_conditional}
-        if task.dataset == "tiny_imagenet":
-            options |= {"warmup": task.scaled(60, of=200), "easy_fraction": 0.6, "q": 0.5}
-        return options
+        return {"warmup": task.scaled(60, of=300), "confidence_penalty": task.class_conditional}
 
     def schedule(self, epoch: int) -> None:
         self.phase = (epoch >= self.record_from) + (epoch >= self.warmup)

@@ -25,7 +25,7 @@ class ComplementaryMixup(Complementary):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        return super().recipe_options(task) | {"mix_robust": task.dataset == "cifar10"}
+        return super().recipe_options(task) | {"mix_robust": False}
 
     @property
     def views(self) -> tuple[View, ...]:

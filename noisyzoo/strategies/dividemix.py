@@ -52,8 +52,6 @@ class DivideMix(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        if task.dataset == "clothing1m":
-            return {"warmup": task.scaled(1, of=80), "lambda_u": 0.0, "mixup_alpha": 0.5, "confidence_penalty": True}
         light, extreme = task.noise_rate <= 0.2, task.noise_rate >= 0.9
         if task.many_classes:
             lambda_u = 25.0 if light else 150.0

@@ -24,8 +24,6 @@ class EarlyLearningRegularization(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        if task.dataset == "digits":  # memorised within ten epochs, unless the pull is stronger
-            return {"beta": 0.7, "strength": 7.0}
         beta, strength = (0.9, 7.0) if task.many_classes else (0.9, 1.0) if task.class_conditional else (0.7, 3.0)
         return {"beta": beta, "strength": strength}
 

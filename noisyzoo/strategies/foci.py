@@ -1,5 +1,5 @@
 import math
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -24,6 +24,7 @@ class Foci(Strategy):
     """
 
     protocol = "foci"
+    former_options: ClassVar = {"standardize": "kept"}
 
     def __init__(
         self,
@@ -38,23 +39,21 @@ class Foci(Strategy):
         scoring: Literal["train", "eval"] = "train",
         mixup_alpha: float = 0.0,
         per_class: bool = False,
+        standardize: Literal["batch", "kept"] = "batch",
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.noise_rate = in_range("noise_rate", noise_rate, 0, 1, ends="[)")
         self.warmup = in_range("warmup", warmup, 0)
         self.threshold = in_range("threshold", threshold, 0, 1)
         self.weighting, self.scoring, self.per_class = weighting, scoring, per_class
+        self.standardize = standardize
         self.confidences = History(num_samples, in_range("history", history, 2))
         self.predictions = class_history(num_samples, history, num_classes)
         self.mixer = Mixer(mixup_alpha) if mixup_alpha else None
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        if task.protocol == "foci_symmetric":
-            warmup = task.scaled(100 if task.many_classes else 250, of=300)
-            return {"warmup": warmup, "history": task.scaled(25, of=300, at_least=2), "mixup_alpha": 1.0}
-        history = 25 if task.protocol == "clothing1m" else 15
-        return {"warmup": task.scaled(25, of=100), "history": task.scaled(history, of=100, at_least=2)}
+        return {"warmup": task.scaled(25, of=100), "history": task.scaled(15, of=100, at_least=2)}
 
     def schedule(self, epoch: int) -> None:
         self.phase = int(epoch >= self.warmup)
@@ -103,8 +102,9 @@ class Foci(Strategy):
             raw = (confidence * uncertainty).sqrt()
         else:
             raw = confidence if self.weighting == "loss" else uncertainty
-        centred = raw - weighted_mean(raw, kept)
-        deviation = weighted_mean(centred.square(), kept).sqrt()
+        among = kept if self.standardize == "kept" else torch.ones_like(kept)
+        centred = raw - weighted_mean(raw, among)
+        deviation = weighted_mean(centred.square(), among).sqrt()
         return (centred / deviation.clamp_min(1e-12)).sigmoid() * kept
 
     def diagnostic(self, labels: Tensor) -> Diagnostic:

@@ -39,10 +39,6 @@ class Pencil(Strategy):
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
         stages = {"warmup": task.scaled(70, of=320), "freeze_from": task.scaled(200, of=320)}
-        if task.dataset == "clothing1m":
-            return stages | {"alpha": 0.08, "beta": 0.8, "label_lr": 3000.0}
-        if task.dataset == "digits":  # memorised within ten epochs, so the labels must move early and fast
-            return stages | {"warmup": task.scaled(3, of=40), "label_lr": 10_000.0}
         return stages | {"label_lr": 10_000.0 if task.many_classes else 600.0}
 
     def schedule(self, epoch: int) -> None:

@@ -30,8 +30,6 @@ class SparseOverParameterization(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        if task.dataset == "digits":  # memorised within ten epochs, before u could grow at the published rate
-            return {"lr_u": 100.0, "lr_v": 100.0}
         if not task.many_classes:
             return {"lr_u": 10.0, "lr_v": 10.0}
         return {"lr_u": 0.1, "lr_v": 100.0} if task.class_conditional else {"lr_u": 1.0, "lr_v": 10.0}

@@ -4,6 +4,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.models import PretrainedCfg
 from torch import nn
 
 from noisyzoo.errors import NoisyzooError
@@ -36,10 +37,11 @@ def build_network(settings: Settings, num_classes: int) -> nn.Module:
     return network.train()
 
 
-def preprocessing_of(settings: Settings, network: nn.Module) -> Preprocessing:
-    cfg: Any = network.pretrained_cfg
-    resize = settings.resize or settings.image_size
-    return Preprocessing(settings.image_size, resize, tuple(cfg["mean"]), tuple(cfg["std"]))
+def preprocessing_of(settings: Settings) -> Preprocessing:
+    """A frozen backbone cannot adapt, so small images are enlarged for it as smoothly as it is used to."""
+    cfg = timm.get_pretrained_cfg(settings.model) or PretrainedCfg()
+    resize, interpolation = settings.resize or settings.image_size, "bicubic" if settings.frozen else "bilinear"
+    return Preprocessing(settings.image_size, resize, tuple(cfg.mean), tuple(cfg.std), interpolation)
 
 
 def build_strategy(settings: Settings, num_samples: int, num_classes: int, device: torch.device) -> Strategy:

@@ -1,9 +1,22 @@
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from noisyzoo.losses.base import pick
+from noisyzoo.strategies import Strategy
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a run says of its training labels, on the CPU."""
+
+    suggested: Tensor
+    scores: Tensor
+    suspect: Tensor
+    results: dict[str, Any]  # its entries in `results.json`
 
 
 class LabelEvidence(nn.Module):
@@ -30,6 +43,13 @@ class LabelEvidence(nn.Module):
             strongest, rival = probs.scatter(1, labels[rows, None], -1.0).max(1)
             self.margins[rows, column] = (strongest - pick(probs, labels[rows])).cpu()
             self.rivals[rows, column] = rival.cpu()
+
+    def judgement(self, strategy: Strategy, labels: Tensor) -> Judgement:
+        own = strategy.label_scores(labels)
+        suggested, scores = (each.cpu() for each in own or self.verdict(labels.cpu()))
+        results: dict[str, Any] = {"score_meaning": "probability" if own else "ranking"}
+        results |= {key: value for key, value in strategy.metrics().items() if key == "estimated_noise"}
+        return Judgement(suggested, scores, scores > 0.5, results)
 
     def verdict(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Suggested labels, and scores that pass 0.5 where the rivals lead on average."""

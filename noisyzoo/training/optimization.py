@@ -28,11 +28,11 @@ class Optimizer:
     ) -> None:
         cuda = device.type == "cuda"
         self.parameters = [parameter for parameter in networks.parameters() if parameter.requires_grad]
-        self.clip_grad, self.lr = settings.clip_grad, math.nan
+        self.device, self.clip_grad, self.lr = device, settings.clip_grad, math.nan
         groups: list[dict[str, Any]] = [{"params": self.parameters}, *strategy.param_groups()]
         self.scheduled = [index for index, group in enumerate(groups) if "lr" not in group]
         shared: dict[str, Any] = {"weight_decay": settings.weight_decay}
-        shared |= {"lr": torch.tensor(settings.lr, device=device), "fused": True} if cuda else {"foreach": True}
+        shared |= {"lr": torch.tensor(float(settings.lr), device=device), "fused": True} if cuda else {"foreach": True}
         self.inner: torch.optim.Optimizer
         if settings.optimizer == "adamw":
             warnings.filterwarnings("ignore", ".*capturable=True")  # the steps before a capture are eager on purpose
@@ -74,6 +74,7 @@ class Optimizer:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """The groups stay this run's own, so that it can continue on another kind of device."""
         self.inner.load_state_dict(self.inner.state_dict() | {"state": saved["state"]})
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.scaler.is_enabled())  # forget a broken step
         if saved["scaler"]:
             self.scaler.load_state_dict(saved["scaler"])
 

@@ -1,13 +1,18 @@
-"""One optimisation step, run eagerly or replayed as a CUDA graph."""
+"""One optimisation step: eager, compiled or replayed as a CUDA graph, and eager again if those fail."""
 
+import gc
 import warnings
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils._pytree import tree_map_only
 
-from noisyzoo.data.augment import Augment
-from noisyzoo.runtime.hardware import autocast, memory_format
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.runtime.hardware import autocast, in_fast_layout, random_state, restore_random_state
 from noisyzoo.runtime.processes import shard, unshard, world_size
 from noisyzoo.strategies import Batch, Strategy
 from noisyzoo.strategies.network import Network
@@ -21,61 +26,127 @@ class AcceleratedNetwork(Network):
 
     def __init__(self, module: nn.Module, precision: torch.dtype, *, compiled: bool) -> None:
         super().__init__(module)
-        self.precision = precision
-        self.local = torch.compile(module, dynamic=False) if compiled else module
-        self.synchronized = self.local
+        self.precision, self.compiled, self.synchronized = precision, compiled, module
         if world_size() > 1:
             warnings.filterwarnings("ignore", ".*broadcast_buffers")  # deprecated, but torch 2.11 has no successor
-            self.synchronized = DistributedDataParallel(self.local, broadcast_buffers=False)
+            self.synchronized = DistributedDataParallel(module, broadcast_buffers=False)
+        self._compiled_forms: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
 
     def __call__(self, images: Tensor) -> Tensor:
-        run = self.synchronized if torch.is_grad_enabled() else self.local
+        run: Any = self.synchronized if torch.is_grad_enabled() else self.module
+        if self.compiled:
+            if run not in self._compiled_forms:
+                self._compiled_forms[run] = torch.compile(run, dynamic=False)
+            run = self._compiled_forms[run]
         with autocast(images.device, self.precision):
-            logits = run(shard(images).contiguous(memory_format=memory_format(images.device)))
+            logits = run(in_fast_layout(shard(images)))
         return unshard(logits.float(), len(images))
 
 
-class EagerStep:
-    def __init__(
-        self, networks: list[Network], strategy: Strategy, optimizer: Optimizer, augment: Augment, labels: Tensor
-    ) -> None:
-        self.networks, self.strategy, self.optimizer = networks, strategy, optimizer
-        self.augment, self.labels = augment, labels
-        self.loss_sum = torch.zeros((), device=labels.device)
+class Step:
+    """`compiled` and `graphed` say what really runs. Both are set up anew for each phase of the strategy.
 
-    def __call__(self, pixels: Tensor, indices: Tensor) -> None:
-        views = [self.augment(pixels, view) for view in self.strategy.views]
+    The steps that compile and precede a capture are real ones, and count.
+    """
+
+    def __init__(
+        self,
+        networks: nn.ModuleList,
+        strategy: Strategy,
+        optimizer: Optimizer,
+        augment: nn.Module,
+        labels: Tensor,
+        *,
+        precision: torch.dtype,
+        compiled: bool,
+        graphed: bool,
+    ) -> None:
+        self.strategy, self.optimizer, self.augment, self.labels = strategy, optimizer, augment, labels
+        self.compiled, self.graphed = compiled, graphed
+        if compiled:
+            torch.compiler.reset()  # earlier runs' entries count towards a limit, past which torch stops compiling
+        self.networks = [AcceleratedNetwork(network, precision, compiled=compiled) for network in networks]
+        self.parts: list[Any] = [networks, strategy, optimizer]
+        self.loss_sum = torch.zeros((), device=labels.device)
+        self.stream = torch.cuda.Stream() if graphed else None
+        self.graph: torch.cuda.CUDAGraph | None = None
+        self.signature: object = None
+
+    def __call__(self, inputs: Tensor, indices: Tensor) -> None:
+        if not (self.compiled or self.graphed):
+            return self.eager(inputs, indices)
+        if (signature := (self.strategy.phase, inputs.shape)) != self.signature:
+            self.signature, self.graph, self.steps_in_phase = signature, None, 0
+            self.inputs, self.indices = torch.empty_like(inputs), torch.empty_like(indices)
+        self.inputs.copy_(inputs)
+        self.indices.copy_(indices)
+        self.steps_in_phase += 1
+        if self.graph is not None:
+            self.graph.replay()
+        elif self.compiled and self.steps_in_phase == 1:
+            if not self._attempt(self._before_capture, "torch.compile"):
+                self.compiled = False
+                for network in self.networks:
+                    network.compiled = False
+                self._before_capture()
+        elif self.graphed and self.steps_in_phase > STEPS_BEFORE_CAPTURE:
+            if not self._attempt(self._capture, "Capturing a CUDA graph"):
+                self.graphed = False
+                self.eager(inputs, indices)
+        else:
+            self._before_capture()
+
+    def eager(self, inputs: Tensor, indices: Tensor) -> None:
+        views = [self.augment(inputs, view) for view in self.strategy.views]
         loss = self.strategy.step(self.networks, Batch(views, self.labels[indices], indices))
         self.optimizer.minimize(loss)
         self.loss_sum += loss.detach()
 
+    def _attempt(self, action: Callable[[], None], what: str) -> bool:
+        """If `action` fails halfway, put back all that a step changes. A fault of the method's own will recur."""
+        saved = tree_map_only(Tensor, lambda value: value.to("cpu", copy=True), [p.state_dict() for p in self.parts])
+        random = random_state(self.labels.device)
+        try:
+            action()
+            return True
+        except (NoisyzooError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:
+            cause = (str(error.__context__ or error).strip() or type(error).__name__).splitlines()[0]
+            warnings.warn(f"{what} failed ({cause}). Training goes on without it, more slowly.", stacklevel=2)
+        for part, state in zip(self.parts, saved, strict=True):
+            part.load_state_dict(state)
+        restore_random_state(random, self.labels.device)
+        return False
 
-class GraphedStep:
-    """Captures the step once for each phase of the strategy. The eager steps before a capture are real ones."""
+    def _before_capture(self) -> None:
+        """A step on the stream that will be captured, so that whatever is set up on first use belongs to it."""
+        stream = self.stream if self.graphed else None
+        if stream:
+            stream.wait_stream(torch.cuda.current_stream())
+        try:
+            with torch.cuda.stream(stream) if stream else nullcontext():
+                self.eager(self.inputs, self.indices)
+        finally:
+            if stream:
+                torch.cuda.current_stream().wait_stream(stream)
 
-    def __init__(self, eager: EagerStep) -> None:
-        self.eager = eager
-        self.stream = torch.cuda.Stream()
-        self.signature: object = None
-        self.graph: torch.cuda.CUDAGraph | None = None
-
-    def __call__(self, pixels: Tensor, indices: Tensor) -> None:
-        if (signature := (self.eager.strategy.phase, pixels.shape)) != self.signature:
-            self.signature, self.graph, self.eager_steps = signature, None, 0
-            self.pixels, self.indices = torch.empty_like(pixels), torch.empty_like(indices)
-        self.pixels.copy_(pixels)
-        self.indices.copy_(indices)
-        if self.eager_steps < STEPS_BEFORE_CAPTURE:
-            self.eager_steps += 1
-            self.stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self.stream):
-                self.eager(self.pixels, self.indices)
-            torch.cuda.current_stream().wait_stream(self.stream)
-            return
-        if self.graph is None:
-            self.eager.optimizer.inner.zero_grad()
-            self.graph = torch.cuda.CUDAGraph()
+    def _capture(self) -> None:
+        self.optimizer.inner.zero_grad()
+        gc.collect()  # an old graph that is freed during the capture would invalidate it
+        device, graph, pool = torch.cuda.current_device(), torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+        generator, usual_stream = torch.cuda.default_generators[device], torch.cuda.current_stream()
+        spare_state = generator.clone_state()
+        try:
             # thread_local, because the loader's pinning thread keeps calling CUDA meanwhile.
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
-                self.eager(self.pixels, self.indices)
-        self.graph.replay()
+            with torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"):
+                self.eager(self.inputs, self.indices)
+        except BaseException:
+            # When CUDA rejects a capture, torch leaves its stream, generator and allocator in capturing mode.
+            torch.cuda.set_stream(usual_stream)
+            generator.graphsafe_set_state(spare_state)
+            with suppress(RuntimeError):
+                torch._C._cuda_endAllocateToPool(device, pool)
+            raise
+        self.graph = graph
+        graph.replay()

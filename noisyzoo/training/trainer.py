@@ -10,22 +10,28 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.data.augment import Augment
 from noisyzoo.data.batches import pixel_batches, resident
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import Images
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.inference.logits import logit_batches
 from noisyzoo.reports.selection import selection_metrics
-from noisyzoo.runtime.hardware import can_compile, choose_precision, default_workers, memory_format
+from noisyzoo.runtime.hardware import (
+    choose_precision,
+    default_workers,
+    memory_format,
+    random_state,
+    restore_random_state,
+)
 from noisyzoo.runtime.processes import shard, unshard, world_size
+from noisyzoo.runtime.steps import Steps
 from noisyzoo.settings import Settings
-from noisyzoo.strategies import method_class
-from noisyzoo.strategies.network import Network
-from noisyzoo.training.build import build_network, build_strategy, preprocessing_of
-from noisyzoo.training.label_evidence import LabelEvidence
+from noisyzoo.strategies import Strategy, method_class
+from noisyzoo.training.build import build_strategy
+from noisyzoo.training.label_evidence import Judgement, LabelEvidence
 from noisyzoo.training.optimization import Optimizer, WeightAverage, learning_rate
-from noisyzoo.training.step import AcceleratedNetwork, EagerStep, GraphedStep
+from noisyzoo.training.setups import Setup, setup_for
+from noisyzoo.training.step import Step
 
 PIXELS_THAT_REPAY_COMPILING = 10**10  # about 200 epochs of CIFAR
 
@@ -40,42 +46,52 @@ class Position:
 
 
 class Trainer:
-    def __init__(self, settings: Settings, data: ImageData, device: torch.device) -> None:
+    """`setup` and `strategy` default to those that the settings describe."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        data: ImageData,
+        device: torch.device,
+        setup: Setup | None = None,
+        strategy: Strategy | None = None,
+    ) -> None:
         self.settings, self.data, self.device = settings, data, device
         if min(settings.batch_size, len(data.train)) < 2 * world_size():
             raise NoisyzooError("Training needs a batch of at least two images for each process.")
         cuda = device.type == "cuda"
-        if cuda and device.index is not None:
-            torch.cuda.set_device(device)  # streams and graphs belong to the current device
+        if cuda:
+            torch.backends.cudnn.benchmark = True
+            if device.index is not None:
+                torch.cuda.set_device(device)  # streams and graphs belong to the current device
         self.precision = choose_precision(device, settings.precision)
         self.workers = default_workers(device) // world_size() if settings.workers is None else settings.workers
-        self.strategy = build_strategy(settings, len(data.train), len(data.class_names), device)
+        self.strategy = (strategy or build_strategy(settings, len(data.train), len(data.class_names), device)).to(
+            device
+        )
+        self.setup = setup or setup_for(settings, data, device, Steps(quiet=True))
         self.networks = self._fresh_networks(epoch=0)
         self.average = WeightAverage(self.networks) if settings.weight_average else None
-        self.preprocessing = preprocessing_of(settings, self.networks[0])
-        self.augment = Augment(
-            settings.image_size, settings.crop_padding, settings.flip, self.preprocessing.mean, self.preprocessing.std
-        ).to(device)
-        self.images, self.labels = resident(data.train.images, device), data.train.labels.to(device)
-        self.scored = {
-            name: Split(resident(split.images, device), split.labels.to(device), split.names)
-            for name, split in (("test", data.test), ("holdout", data.holdout))
-            if split
-        }
+        self.augment = self.setup.augment.to(device)
+        self.inputs = {name: resident(self.setup.inputs[name], device) for name in data.splits}
+        self.labels = data.train.labels.to(device)
         self.optimizer = Optimizer(settings, self.networks, self.strategy, device, self.precision)
         self.evidence = LabelEvidence(len(data.train), settings.epochs)
         self.position = Position()
         self._random_state: dict[str, Tensor] | None = None
 
         long_run = settings.epochs * len(data.train) * settings.image_size**2 >= PIXELS_THAT_REPAY_COMPILING
-        wanted = settings.compile == "on" or (settings.compile == "auto" and cuda and long_run)
-        self.compiled = wanted and can_compile(device, required=settings.compile == "on")
-        self.graphed = cuda and settings.cuda_graph and method_class(settings.method).capturable and world_size() == 1
-        wrapped: list[Network] = [AcceleratedNetwork(n, self.precision, compiled=self.compiled) for n in self.networks]
-        self.eager = EagerStep(wrapped, self.strategy, self.optimizer, self.augment, self.labels)
-        self.step = GraphedStep(self.eager) if self.graphed else self.eager
-        if cuda:
-            torch.backends.cudnn.benchmark = True
+        method = method_class(settings.method) if strategy is None else strategy
+        self.step = Step(
+            self.networks,
+            self.strategy,
+            self.optimizer,
+            self.augment,
+            self.labels,
+            precision=self.precision,
+            compiled=settings.compile == "on" or (settings.compile == "auto" and cuda and long_run),
+            graphed=cuda and settings.cuda_graph and method.capturable and world_size() == 1,
+        )
 
     @property
     def results_of(self) -> nn.ModuleList:
@@ -89,17 +105,20 @@ class Trainer:
             started = time.perf_counter() - at.seconds_in_epoch
             batches = self._start_epoch()
             at.steps_in_epoch = len(batches)
-            first, _ = self._stage()
-            for pixels, indices in self._load(batches[at.step :]):
-                self.optimizer.set_lr(self._learning_rate(at.step))
-                self.step(pixels, indices)
+            first, end = self._stage()
+            for inputs, indices in self._load(batches[at.step :]):
+                self.optimizer.set_lr(
+                    learning_rate(self.settings, (at.epoch - first + at.step / len(batches)) / (end - first))
+                )
+                self.step(inputs, indices)
                 at.step += 1
                 if self.average:
                     steps_done = (at.epoch - first) * len(batches) + at.step
                     self.average.update(steps_done, self.settings.weight_average * len(batches))
                 at.seconds_in_epoch = time.perf_counter() - started
                 yield at
-            at.history.append(self._finish_epoch(batches, started))
+            last_rate = learning_rate(self.settings, (at.epoch - first + 1 - 1 / len(batches)) / (end - first))
+            at.history.append(self._finish_epoch(batches, last_rate, started))
             at.epoch, at.step, at.seconds_in_epoch = at.epoch + 1, 0, 0.0
             yield at
 
@@ -107,23 +126,22 @@ class Trainer:
         precision = torch.float32 if exact else self.precision
         return logit_batches(self.results_of[network], images, self.augment, precision=precision, workers=self.workers)
 
-    def label_scores(self) -> tuple[Tensor, Tensor]:
-        """The suggested label and the doubt of every training sample."""
-        suggested, scores = self.strategy.label_scores(self.labels) or self.evidence.verdict(self.data.train.labels)
-        return suggested.cpu(), scores.cpu()
+    def judge_labels(self) -> Judgement:
+        return self.evidence.judgement(self.strategy, self.labels)
 
     def state_dict(self) -> dict[str, Any]:
-        random_state = {"cpu": torch.get_rng_state()}
-        if self.device.type != "cpu":
-            random_state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
         parts = {name: part.state_dict() for name, part in self._parts().items()}
-        return parts | {"position": vars(self.position), "loss_sum": self.eager.loss_sum, "random": random_state}
+        return parts | {
+            "position": vars(self.position),
+            "loss_sum": self.step.loss_sum,
+            "random": random_state(self.device),
+        }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
         self.position = Position(**saved["position"])
-        self.eager.loss_sum.copy_(saved["loss_sum"])
+        self.step.loss_sum.copy_(saved["loss_sum"])
         self._random_state = saved["random"] if self.position.step else None  # an epoch seeds itself
 
     def _parts(self) -> dict[str, Any]:
@@ -135,7 +153,7 @@ class Trainer:
 
     def _fresh_networks(self, epoch: int) -> nn.ModuleList:
         torch.manual_seed(self._seed(epoch, 0))
-        networks = [build_network(self.settings, len(self.data.class_names)) for _ in range(self.strategy.num_networks)]
+        networks = [self.setup.new_network() for _ in range(self.strategy.num_networks)]
         return nn.ModuleList(networks).to(self.device, memory_format=memory_format(self.device))  # type: ignore[call-overload]
 
     def _stage(self) -> tuple[int, int]:
@@ -144,59 +162,56 @@ class Trainer:
         bounds = [0, *(start for start in self.strategy.restart_epochs(epochs) if start < epochs), epochs]
         return max(bound for bound in bounds if bound <= epoch), min(bound for bound in bounds if bound > epoch)
 
-    def _learning_rate(self, step: int) -> float:
-        at, (first, end) = self.position, self._stage()
-        return learning_rate(self.settings, (at.epoch - first + step / at.steps_in_epoch) / (end - first))
-
     def _start_epoch(self) -> Tensor:
         epoch = self.position.epoch
         self.strategy.set_epoch(epoch)
         if self.position.step == 0:
             if self.strategy.needs_refit:
-                logits = [torch.cat([*self.predict(self.images, network=k)]) for k in range(len(self.networks))]
+                logits = [
+                    torch.cat([*self.predict(self.inputs["train"], network=k)]) for k in range(len(self.networks))
+                ]
                 self._require_finite(sum(float(each.sum()) for each in logits))
                 self.strategy.refit(torch.stack(logits) if len(logits) > 1 else logits[0], self.labels)
             if epoch and epoch == self._stage()[0]:
                 self.networks.load_state_dict(self._fresh_networks(epoch).state_dict())
                 self.optimizer.reset()
                 self.strategy.restart()
-            self.eager.loss_sum.zero_()
+            self.step.loss_sum.zero_()
         torch.manual_seed(self._seed(epoch, 1))
-        if saved := self._random_state:
-            torch.set_rng_state(saved["cpu"])
-            if self.device.type != "cpu" and self.device.type in saved:
-                torch.get_device_module(self.device).set_rng_state(saved[self.device.type], self.device)
+        if self._random_state:
+            restore_random_state(self._random_state, self.device)
             self._random_state = None
         self.networks.train()
         order = torch.Generator().manual_seed(self._seed(epoch, 2))
         return self.strategy.epoch_batches(self.settings.batch_size, order)
 
     def _load(self, batches: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        on_device = batches.to(self.device)
+        images, on_device = self.inputs["train"], batches.to(self.device)
         pixels: Iterator[Tensor]
-        if isinstance(self.images, Tensor):
-            pixels = pixel_batches(self.images, batches.to(self.images.device), self.device)
+        if isinstance(images, Tensor):
+            pixels = pixel_batches(images, batches.to(images.device), self.device)
         else:
             shards = [shard(indices) for indices in batches]
-            local = pixel_batches(self.images, shards, self.device, workers=self.workers, reduced=True)
+            local = pixel_batches(images, shards, self.device, workers=self.workers, reduced=True)
             pixels = (unshard(each, batches.shape[1]) for each in local)
         return zip(pixels, on_device, strict=True)
 
-    def _finish_epoch(self, batches: Tensor, started: float) -> dict[str, Any]:
+    def _finish_epoch(self, batches: Tensor, lr: float, started: float) -> dict[str, Any]:
         epoch = self.position.epoch
-        loss = self._require_finite(float(self.eager.loss_sum) / len(batches))
-        metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": self._learning_rate(len(batches) - 1)}
+        loss = self._require_finite(float(self.step.loss_sum) / len(batches))
+        metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": lr}
         metrics["train_seconds"] = round(time.perf_counter() - started, 3)
-        for name, split in self.scored.items():
-            # The last epoch is scored in fp32, as the saved checkpoint will be.
-            logits = self.predict(split.images, exact=epoch + 1 == self.settings.epochs)
-            predicted = torch.cat([each.argmax(1) for each in logits])
-            metrics[f"{name}_accuracy"] = 100 * int((predicted == split.labels).sum()) / len(split)
+        for name, split in self.data.splits.items():
+            if name != "train":
+                # The last epoch is scored in fp32, as the saved checkpoint will be.
+                logits = self.predict(self.inputs[name], exact=epoch + 1 == self.settings.epochs)
+                predicted = torch.cat([each.argmax(1) for each in logits]).cpu()
+                metrics[f"{name}_accuracy"] = 100 * int((predicted == split.labels).sum()) / len(split)
         if self.strategy.selected is not None:
             selected, visited = self.strategy.selected.cpu(), batches.unique()
             metrics |= selection_metrics(selected, visited, self.data.train, len(self.data.class_names))
         if epoch in self.evidence.epochs:
-            self.evidence.add(epoch, self.predict(self.images), self.labels)
+            self.evidence.add(epoch, self.predict(self.inputs["train"]), self.labels)
             self._require_finite(float(self.evidence.margins.sum()))
         return metrics | self.strategy.metrics() | {"seconds": round(time.perf_counter() - started, 3)}
 

@@ -29,7 +29,7 @@ def data_roots(data: Path | None) -> list[Path]:
 def load_benchmark(name: str, data: Path | None = None, *, size: int | None = None, train: bool = True) -> ImageData:
     """The benchmark as distributed. Streamed images are decoded at `size`; `train=False` may leave that split empty."""
     benchmark, roots = BENCHMARKS[name](), data_roots(data)
-    size = size or benchmark.size
+    size = size if size and benchmark.streamed else benchmark.size
     if data and not benchmark.folders:
         warnings.warn(f"{data} is not read: the {name} come with the package. {OWN_IMAGES}", stacklevel=2)
     for root in roots:

@@ -1,0 +1,59 @@
+"""A timm network cut in two: everything before its classifier is frozen, and turns images into features."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from noisyzoo.data.augment import Augment
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.runtime.hardware import autocast, choose_precision, in_fast_layout, memory_format
+
+
+class Backbone:
+    def __init__(self, network: Any, preprocessing: Preprocessing, device: torch.device) -> None:
+        self.network: Any = network.eval().requires_grad_(False)
+        self.preprocessing, self.device = preprocessing, device
+        self.name: str = self.network.pretrained_cfg["architecture"]
+        found = self.network.get_classifier()
+        self.classifiers: list[Any] = list(found) if isinstance(found, tuple) else [found]  # distilled models have two
+        if not all(isinstance(each, nn.Linear | nn.Conv2d) and each.bias is not None for each in self.classifiers):
+            raise NoisyzooError(f"{self.name} does not end in a plain linear layer. Choose another --model.")
+        self.width: int = self.classifiers[0].weight.shape[1]
+        self.precision = choose_precision(device)
+        self.augment = Augment(**vars(preprocessing)).to(device)
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of all that decides the features, besides the image."""
+        digest = hashlib.sha256(f"{self.name} {self.preprocessing}".encode())
+        of_head = {id(parameter) for classifier in self.classifiers for parameter in classifier.parameters()}
+        for value in self.network.state_dict(keep_vars=True).values():
+            if id(value) not in of_head:
+                digest.update(value.detach().cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, (2**24 if self.device.type == "cuda" else 2**18) // self.preprocessing.size**2)
+
+    @torch.no_grad()
+    def embed(self, pixels: Tensor, *, mirrored: bool = False) -> Tensor:
+        """What the classifier would see of uint8 [B, H, W, 3], as [B, width] on the CPU."""
+        if next(self.network.parameters()).device.type != self.device.type:
+            self.network.to(self.device, memory_format=memory_format(self.device))
+        images = in_fast_layout(self.augment(pixels.flip(2) if mirrored else pixels, "plain"))
+        with autocast(self.device, self.precision):
+            features = self.network.forward_head(self.network.forward_features(images), pre_logits=True)
+        return features.flatten(1).float().cpu()
+
+    @torch.no_grad()
+    def with_head(self, weight: Tensor, bias: Tensor) -> nn.Module:
+        """The whole network, classifying by `features @ weight.T + bias`."""
+        for classifier in self.classifiers:
+            classifier.weight.copy_(weight.view_as(classifier.weight))
+            classifier.bias.copy_(bias)
+        return self.network
