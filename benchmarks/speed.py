@@ -83,6 +83,7 @@ def plain_steps(settings: Settings, pixels: Any, device: torch.device) -> Iterat
     enter_last_phase(strategy, settings.epochs - 1, torch.arange(len(pixels), device=device) % classes)
     networks = torch.nn.ModuleList(build_network(settings, classes) for _ in range(strategy.num_networks)).to(device)
     optimizer = torch.optim.SGD(networks.parameters(), settings.lr / 10, 0.9, weight_decay=settings.weight_decay)
+    torch.backends.cudnn.benchmark = True
     scaler = torch.amp.GradScaler(device.type, enabled=cuda)
     crop = transforms.RandomCrop(settings.image_size, settings.crop_padding)
     to_tensor = [transforms.ToTensor(), transforms.Normalize([0.5] * 3, [0.25] * 3)]

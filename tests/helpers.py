@@ -15,6 +15,7 @@ from noisyzoo.training.trainer import Trainer
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
 TINY = {"epochs": 8, "subset": 97, "batch_size": 32, "model.width": 4, "precision": "fp32"}
+FROZEN = {"protocol": "frozen", "model": "small_cnn", "image_size": 16}
 
 
 def python(*arguments, cwd=None, **environment):

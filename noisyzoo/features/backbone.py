@@ -23,7 +23,8 @@ class Backbone:
         if not all(isinstance(each, nn.Linear | nn.Conv2d) and each.bias is not None for each in self.classifiers):
             raise NoisyzooError(f"{self.name} does not end in a plain linear layer. Choose another --model.")
         self.width: int = self.classifiers[0].weight.shape[1]
-        self.precision = choose_precision(device)
+        # As fast as bf16 on a GPU, and close enough to fp32 that the labels' verdicts do not depend on the device.
+        self.precision = torch.float16 if device.type == "cuda" else choose_precision(device)
         self.augment = Augment(**vars(preprocessing)).to(device)
 
     @cached_property

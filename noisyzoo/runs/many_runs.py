@@ -44,7 +44,7 @@ def run_all(
 
 
 def _attempt(settings: Settings, out: Path, data_root: Path | None, device: str | None, quiet: bool) -> Outcome:
-    release_memory()
+    release_memory()  # of the run before, whose trainer may sit in a reference cycle
     try:
         return run_benchmark(settings, out, data_root=data_root, device=device, resume=True, quiet=quiet)
     except Exception as error:

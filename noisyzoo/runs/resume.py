@@ -77,8 +77,6 @@ class SavedState:
         cost = time.monotonic() - started
         self.next_save = time.monotonic() + max(MIN_SECONDS_BETWEEN_SAVES, cost / MAX_SHARE_OF_TIME_SAVING)
 
-
-
     def _record(self) -> dict[str, Any] | None:
         if not self.identity.is_file():
             return None
@@ -96,7 +94,10 @@ class SavedState:
 def _as_in_version_1(settings: Settings, recipe: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
     """Give the command the defaults that it had then, and the record the options that it did not spell out."""
     former, options = method_class(settings.method).former_options, settings.options
-    if settings.protocol == "clothing1m" and (recipe["model"], settings.model) == (FORMER_CLOTHING1M_MODEL, CLOTHING1M.model):
+    if settings.protocol == "clothing1m" and (recipe["model"], settings.model) == (
+        FORMER_CLOTHING1M_MODEL,
+        CLOTHING1M.model,
+    ):
         settings = replace(settings, model=FORMER_CLOTHING1M_MODEL)
     if settings.name == "dividemix_clothing1m":
         options = {name: value for name, value in options.items() if name in recipe["options"]}
