@@ -31,6 +31,7 @@ from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import load_backbone
 from noisyzoo.fitting.features import compute_features
+from noisyzoo.fitting.holdout import with_holdout
 from noisyzoo.fitting.plan import CPU_MODEL, starting_network
 from noisyzoo.noise_spec import Noise
 from noisyzoo.runtime.hardware import choose_device, describe_hardware
@@ -125,7 +126,7 @@ def run_noisyzoo(photos: UserData, given: np.ndarray, options: argparse.Namespac
 def compare(options: argparse.Namespace) -> None:
     if options.truth is None and options.noise is None:
         raise NoisyzooError("Give --truth, --noise, or both.")
-    device, photos = choose_device(options.device), check_user_data(list_user_data(options.photos))
+    device, photos = choose_device(options.device), with_holdout(check_user_data(list_user_data(options.photos)), 0)
     if not len(photos.test):
         raise NoisyzooError(f"{options.photos} needs a test split with correct labels.")
     true, given = true_labels(photos, options.truth), photos.labels[photos.train]

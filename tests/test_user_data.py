@@ -13,9 +13,9 @@ from torchvision.datasets import ImageFolder
 
 from noisyzoo import NoisyzooError
 from noisyzoo.cells import as_cell
-from noisyzoo.data import images
-from noisyzoo.data.user import photos as user_data
+from noisyzoo.data import images, walk
 from noisyzoo.data.user.photos import check_user_data, list_user_data
+from noisyzoo.fitting.holdout import with_holdout
 
 
 def pixels(key):
@@ -29,7 +29,7 @@ def save(root, *names):
 
 
 def read(data):
-    return check_user_data(list_user_data(data))
+    return with_holdout(check_user_data(list_user_data(data)), seed=0)
 
 
 def labelled(photos, rows):
@@ -61,11 +61,11 @@ def test_clutter_is_ignored_and_what_might_be_photos_is_listed(tmp_path):
     save(tmp_path, "runs/old/curves.png")
     (tmp_path / "runs/old/state").mkdir()
     (tmp_path / "a/loop").symlink_to(tmp_path)
-    for name in ("a/Thumbs.db", "b/2.HEIC", "README.txt", "runs/old/metrics.jsonl"):
+    for name in ("a/Thumbs.db", "b/2.CR2", "README.txt", "runs/old/metrics.jsonl"):
         (tmp_path / name).touch()
     photos = read(tmp_path)
     assert labelled(photos, photos.train) == {"a/1.JPG": "a", "b/1.png": "b"}
-    assert [note.items for note in photos.notes] == [["loose.png"], ["b/2.HEIC"]]
+    assert [note.items for note in photos.notes] == [["loose.png"], ["b/2.CR2"], ["a/loop"], ["runs/old"]]
 
 
 def test_unreadable_photos_are_listed_and_get_no_index(tmp_path):
@@ -86,7 +86,7 @@ def test_limits_are_refused_by_name(tmp_path, monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 1000)
     with pytest.raises(NoisyzooError, match=r"huge\.png has more than 1,000 pixels"):
         read(tmp_path)
-    monkeypatch.setattr(user_data, "MAX_PHOTOS", 2)
+    monkeypatch.setattr(walk, "MAX_PHOTOS", 2)
     with pytest.raises(NoisyzooError, match="more than 2 photos"):
         read(tmp_path)
 

@@ -40,6 +40,7 @@ def save_checkpoint(
     recipe: dict[str, Any],
     model_args: dict[str, Any] | None = None,
     half: bool = False,
+    grey_range: tuple[float, float] | None = None,
 ) -> None:
     weights = {
         name: value.to("cpu", torch.float16 if half and value.is_floating_point() else value.dtype, copy=True)
@@ -55,6 +56,7 @@ def save_checkpoint(
         "model_args": model_args or {},
         # Naming the file keeps timm from falling back to a pickle.
         "pretrained_cfg": cfg | {"hf_hub_filename": WEIGHTS},
+        "grey_range": grey_range,
         "format_version": FORMAT_VERSION,
         "weights_sha256": sha256(folder / WEIGHTS),
         "recipe": recipe,

@@ -1,5 +1,6 @@
 import csv
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -20,19 +21,16 @@ def predict(
     import torch
 
     from noisyzoo.cells import as_cell
-    from noisyzoo.data.images import StreamedImages, image_names
+    from noisyzoo.data.user.folders import find_photos
     from noisyzoo.factory import trained_folder
     from noisyzoo.inference.predictor import Predictor
     from noisyzoo.runtime.hardware import choose_device
 
-    paths = []
-    for given in images:
-        found = [given / name for name in image_names(given, given)] if given.is_dir() else [given]
-        if not (given.exists() and found):
-            raise NoisyzooError(f"{given} {'holds no images' if given.exists() else 'does not exist'}.")
-        paths += found
+    paths, notes = find_photos(images)
+    for note in notes:
+        warnings.warn(note.brief(), stacklevel=2)
     predictor = Predictor(trained_folder(checkpoint), choose_device(device))
-    source = StreamedImages(paths, predictor.preprocessing.resize, interpolation=predictor.preprocessing.interpolation)
+    source = predictor.images(paths)
     output, skipped = csv.writer(sys.stdout, lineterminator="\n"), 0
     output.writerow(["path", "label", "probability"])
     for start in range(0, len(paths), IMAGES_PER_CHUNK):

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from noisyzoo.data.digests import image_digests
-from noisyzoo.data.images import Images
+from noisyzoo.data.grey import GreyRange
+from noisyzoo.data.images import GreyScaled, Images
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class ImageData:
     train: Split
     test: Split | None = None
     holdout: Split | None = None
+
+    @property
+    def grey_range(self) -> GreyRange | None:
+        source = getattr(self.train.images, "source", None)
+        return source.grey_range if isinstance(source, GreyScaled) else None
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -1,8 +1,10 @@
 """Decoding. Every image becomes upright RGB, and every batch is uint8 of shape [B, H, W, 3]."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -11,9 +13,13 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from noisyzoo.data.grey import GreyRange, is_deep, to_8_bits
 from noisyzoo.errors import NoisyzooError
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".avif"})
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".dib", ".gif", ".webp", ".tif", ".tiff"}
+    | {".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".qoi"}
+)
 MAX_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 
 
@@ -33,38 +39,79 @@ class ImageSource(Protocol):
     def __getitem__(self, index: int, /) -> str | Path | Image.Image: ...
 
 
-def image_names(folder: Path, base: Path) -> list[str]:
-    """Images anywhere under `folder`, relative to `base`, without hidden files."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
-    return sorted(name for path in found if "/." not in f"/{(name := path.relative_to(base).as_posix())}")
+def decode_image(source: str | Path | Image.Image, at_least: int | None = None) -> Image.Image:
+    """Upright, in its own mode. A JPEG is decoded at the smallest scale that keeps both sides `at_least` long."""
+    if isinstance(source, Image.Image):
+        return ImageOps.exif_transpose(source)
+    with _opened(source) as image:
+        if at_least:
+            image.draft("RGB", (at_least, at_least))
+        return ImageOps.exif_transpose(image)
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # plain conversion clips 16-bit grey
+    if image.mode.startswith("I"):  # outside a set with a grey range, 16 bits are taken to be in full use
+        image = to_8_bits(image, (0, 2**16))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
 def open_image(source: str | Path | Image.Image, at_least: int | None = None) -> Image.Image:
-    """Decode to upright RGB. With `at_least`, a JPEG is decoded at the smallest scale that keeps both sides as long."""
+    with _blamed_on(source):
+        return to_rgb(decode_image(source, at_least))
+
+
+def holds_deep_grey(source: str | Path | Image.Image) -> bool:
+    """Reads only the header of a file."""
     if isinstance(source, Image.Image):
-        return to_rgb(ImageOps.exif_transpose(source))
-    too_large = OversizedImageError(f"{source} has more than {MAX_PIXELS:,} pixels. Shrink or remove it.")
+        return is_deep(source)
+    with _opened(source) as image:
+        return is_deep(image)
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    _register_heif()
+    with _blamed_on(path), Image.open(path) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+@contextmanager
+def _blamed_on(source: object) -> Iterator[None]:
     try:
-        with Image.open(source) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            if at_least:
-                image.draft("RGB", (at_least, at_least))
-            return to_rgb(ImageOps.exif_transpose(image))
+        yield
     except Image.DecompressionBombError:
-        raise too_large from None
-    except OversizedImageError:
+        raise OversizedImageError(f"{source} has more than {MAX_PIXELS:,} pixels. Shrink or remove it.") from None
+    except (NoisyzooError, MemoryError):
         raise
-    except (OSError, SyntaxError, ValueError) as error:
+    except Exception as error:  # each decoder fails in its own way
         raise UnreadableImageError(f"{source} is not a readable image: {error}") from error
+
+
+@cache
+def _register_heif() -> None:
+    with suppress(ImportError):  # hubconf.py does without it
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+
+
+@dataclass(frozen=True)
+class GreyScaled:
+    """A source whose deep grey images come out in 8 bits, so that their digests follow the range too."""
+
+    source: ImageSource
+    grey_range: GreyRange
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: int, /) -> str | Path | Image.Image:
+        item = self.source[index]
+        return to_8_bits(decode_image(item), self.grey_range) if holds_deep_grey(item) else item
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.backbone import Backbone, load_backbone
 from noisyzoo.fitting.features import Features, compute_features, layout_grid
+from noisyzoo.fitting.holdout import with_holdout
 from noisyzoo.fitting.last_stage import require_linear_classifier, train_last_stage
 from noisyzoo.fitting.plan import Plan, make_plan
 from noisyzoo.fitting.verdict import Verdict, judge_labels, write_verdict
@@ -73,7 +74,8 @@ def fit(
     folder = RunFolder(Path(out) if out is not None else _default_folder(data))
     _require_usable(folder, plan, resume)
 
-    photos = check_user_data(listing, seed=seed, track=lambda rows: steps.track(rows, count, "Checking the photos"))
+    photos = check_user_data(listing, track=lambda rows: steps.track(rows, count, "Checking the photos"))
+    photos = with_holdout(photos, seed)
     for note in photos.notes:
         warnings.warn(note.brief(), stacklevel=2)
     steps.say(_introduction(photos, plan, chosen_device))
@@ -112,6 +114,7 @@ def fit(
             preprocessing=backbone.preprocessing,
             recipe=plan.last_stage_recipe(verdict.views),
             model_args=model_arguments(plan.start),
+            grey_range=photos.grey_range,
         )
         add_verdict(results)
         folder.finish(results, history)

@@ -1,6 +1,5 @@
 """Running a saved checkpoint on a test set or on loose images."""
 
-import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,8 +14,11 @@ from noisyzoo.checkpoints.format import load_checkpoint, read_config
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.dataset import Split
-from noisyzoo.data.images import Images, StreamedImages
-from noisyzoo.data.user.photos import list_user_data, readable_rows
+from noisyzoo.data.grey import GreyRange, describe_range
+from noisyzoo.data.images import GreyScaled, Images, ImageSource, StreamedImages
+from noisyzoo.data.user.listing import tidy_label
+from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.survey import measure_grey_range, survey_photos
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.inference.logits import logit_batches
 from noisyzoo.models.preprocessing import Preprocessing
@@ -32,6 +34,17 @@ class Predictor:
         self.network = load_checkpoint(folder).to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self.augment = Augment(**vars(steps)).to(device)
         self.workers = default_workers(device)
+        # The first release recorded no range, and trained on all 16 bits.
+        former = (0, 2**16) if self.recipe.get("dataset", "custom") == "custom" else None
+        self.grey_range: GreyRange | None = config.get("grey_range", former)
+
+    def images(self, source: ImageSource) -> StreamedImages:
+        """Paths or Pillow images, decoded as the model's training images were."""
+        grey_range = self.grey_range
+        if grey_range is None and (grey_range := measure_grey_range(source)):
+            warnings.warn(f"The model was trained on 8-bit images. {describe_range(grey_range)}", stacklevel=2)
+        scaled = GreyScaled(source, grey_range) if grey_range else source
+        return StreamedImages(scaled, self.preprocessing.resize, interpolation=self.preprocessing.interpolation)
 
     def logits(self, images: Images) -> Iterator[Tensor]:
         return logit_batches(self.network, images, self.augment, workers=self.workers)
@@ -49,7 +62,7 @@ class Predictor:
             return self._relabel(test, benchmark.class_names) if same_names else test
         if data is None:
             raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
-        return self._relabel(*_labelled_images(data, self.preprocessing))
+        return self._relabel(*self._labelled_images(data))
 
     def _relabel(self, split: Split, class_names: tuple[str, ...]) -> Split:
         index_of = {name: index for index, name in enumerate(self.class_names)}
@@ -57,17 +70,16 @@ class Predictor:
             raise NoisyzooError(f"The model does not know the classes {', '.join(map(repr, unknown))}.")
         return replace(split, labels=torch.tensor([index_of[name] for name in class_names])[split.labels])
 
-
-def _labelled_images(data: Path, steps: Preprocessing) -> tuple[Split, tuple[str, ...]]:
-    """The test split of a folder or CSV, else its validation split, else all of it."""
-    listing = list_user_data(data)
-    wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
-    rows, notes = readable_rows(listing, [row for row, split in enumerate(listing.splits) if split == wanted])
-    if not rows:
-        raise NoisyzooError(f"{data} holds no readable image.")
-    for note in notes:
-        warnings.warn(note.brief(), stacklevel=2)
-    names = [unicodedata.normalize("NFC", listing.labels[row]).strip() for row in rows]
-    class_names, labels = np.unique(names, return_inverse=True)
-    images = StreamedImages(listing.source, steps.resize, np.array(rows), steps.interpolation)
-    return Split(images, torch.from_numpy(labels), [listing.names[row] for row in rows]), tuple(class_names.tolist())
+    def _labelled_images(self, data: Path) -> tuple[Split, tuple[str, ...]]:
+        """The test split of a folder or table, else its validation split, else all of it."""
+        listing = list_user_data(data)
+        wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
+        survey = survey_photos(listing, [row for row, split in enumerate(listing.splits) if split == wanted])
+        for note in listing.notes + survey.unreadable:
+            warnings.warn(note.brief(), stacklevel=2)
+        if not (rows := [*survey.digests]):
+            raise NoisyzooError(f"{data} holds no readable image.")
+        class_names, labels = np.unique([tidy_label(listing.labels[row]) for row in rows], return_inverse=True)
+        images = self.images(listing.source)[torch.tensor(rows)]
+        split = Split(images, torch.from_numpy(labels), [listing.names[row] for row in rows])
+        return split, tuple(class_names.tolist())

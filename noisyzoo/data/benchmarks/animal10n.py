@@ -2,7 +2,8 @@ from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark, register_benchmark
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.data.images import IMAGE_SUFFIXES, image_names
+from noisyzoo.data.images import IMAGE_SUFFIXES
+from noisyzoo.data.walk import image_names
 from noisyzoo.errors import NoisyzooError
 
 

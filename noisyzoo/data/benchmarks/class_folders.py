@@ -5,7 +5,7 @@ from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.data.images import image_names
+from noisyzoo.data.walk import image_names
 from noisyzoo.errors import NoisyzooError
 
 TRAIN_FOLDERS = ("train", "training", "noisy_train")

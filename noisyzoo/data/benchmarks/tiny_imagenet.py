@@ -2,7 +2,7 @@ from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
 from noisyzoo.data.dataset import ImageData
-from noisyzoo.data.images import image_names
+from noisyzoo.data.walk import image_names
 from noisyzoo.errors import NoisyzooError
 
 

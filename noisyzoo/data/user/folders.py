@@ -1,29 +1,20 @@
 """Class folders, with or without `train/`, `val/` and `test/` above them."""
 
-import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, notes_about
+from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, Note, notes_about
+from noisyzoo.data.walk import walk_folder
 from noisyzoo.errors import NoisyzooError
 
-SYSTEM_NAMES = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"})
 
-
-def list_folders(root: Path, max_photos: int) -> Listing:
-    photos: list[list[str]] = []
-    other_files, misnamed = [], []
-    for name in _files(root):
-        if name.encode(errors="replace").decode() != name:
-            misnamed.append(name.encode(errors="replace").decode())
-        elif Path(name).suffix.lower() in IMAGE_SUFFIXES:
-            photos.append(name.split("/"))
-        elif "/" in name:
-            other_files.append(name)
-        if len(photos) > max_photos:
-            raise NoisyzooError(f"{root} holds more than {max_photos:,} photos, which is the limit. Split the set.")
-
+def list_folders(root: Path) -> Listing:
+    found = walk_folder(root)
+    photos = [name.split("/") for name in found.images]
+    other_files = [name for name in found.other_files if "/" in name]
     split_of = _split_folders(photos)
     names, labels, splits, unlabelled = [], [], [], []
     for parts in sorted(photos):
@@ -36,29 +27,27 @@ def list_folders(root: Path, max_photos: int) -> Listing:
             splits.append(split_of.get(parts[0], "train"))
     if not names:
         raise NoisyzooError(_why_empty(root, unlabelled, other_files))
-    findings = {
-        "Photos outside the class folders were left out": unlabelled,
-        "Files of other formats were left out": sorted(other_files),
-        "Files whose names are not valid UTF-8 were left out": misnamed,
-    }
-    return Listing([root / name for name in names], names, labels, splits, root, notes=notes_about(findings))
+    findings = {"Photos outside the class folders were left out": unlabelled}
+    notes = notes_about(findings | replace(found, other_files=other_files).left_out)
+    return Listing([root / name for name in names], names, labels, splits, root, notes=notes, layout="class folders")
 
 
-def _files(root: Path) -> Iterator[str]:
-    def wanted(name: str) -> bool:
-        return not name.startswith(".") and name.lower() not in SYSTEM_NAMES
-
-    def refuse(error: OSError) -> None:
-        raise NoisyzooError(f"Cannot read the folder {error.filename}: {error.strerror}.")
-
-    for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
-        relative = Path(parent).relative_to(root)
-        earlier_run = "state" in folders and "metrics.jsonl" in files
-        links_back = Path(parent).is_symlink() and any(Path(parent).samefile(root / up) for up in relative.parents)
-        folders[:] = [] if earlier_run or links_back else filter(wanted, folders)
-        if not (earlier_run or links_back):
-            prefix = f"{relative.as_posix()}/" if relative.parts else ""
-            yield from (prefix + name for name in files if wanted(name))
+def find_photos(given: Sequence[Path]) -> tuple[list[Path], list[Note]]:
+    """The files that are named and the photos in the folders that are, with notes on what was left out."""
+    paths, left_out = [], defaultdict(list)
+    for path in given:
+        if not path.exists():
+            raise NoisyzooError(f"{path} does not exist.")
+        if not path.is_dir():
+            paths.append(path)
+            continue
+        found = walk_folder(path)
+        if not found.images:
+            raise NoisyzooError("\n".join([f"{path} holds no images.", *map(Note.brief, notes_about(found.left_out))]))
+        paths += [path / name for name in found.images]
+        for reason, names in found.left_out.items():
+            left_out[reason] += [str(path / name) for name in names]
+    return paths, notes_about(left_out)
 
 
 def _split_folders(photos: list[list[str]]) -> dict[str, str]:

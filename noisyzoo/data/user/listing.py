@@ -1,13 +1,23 @@
 """What every reader of a user's data returns, before any photo is opened."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from noisyzoo.data.images import ImageSource
 
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+MAX_CLASSES_DESCRIBED = 100
+
+
+class Vote(NamedTuple):
+    row: int
+    annotator: str
+    label: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,34 @@ class Listing:
     root: Path | None = None  # what the names are relative to, where they are files
     class_order: Sequence[str] = ()  # where the data set numbers its classes itself
     notes: list[Note] = field(default_factory=list)
+    layout: str = "a data set"  # how the data was understood, in words
+    verified: list[bool] | None = None  # whether a person has confirmed the label
+    votes: Sequence[Vote] = ()  # where several annotators gave labels; `labels` then holds the majority
+
+
+def describe(listing: Listing) -> str:
+    """The layout, the splits, and the classes with their counts."""
+    counts = Counter(zip(map(tidy_label, listing.labels), listing.splits, strict=True))
+    sizes = Counter(listing.splits)
+    splits = [split for split in ("train", "val", "test") if sizes[split]]
+    classes = sorted({label for label, _ in counts if label})
+    lines = [f"Read as {listing.layout}", f"{len(listing.names):,} photos in {len(classes):,} classes"]
+    if listing.verified:
+        lines[-1] += f", {sum(listing.verified):,} with verified labels"
+    if listing.votes:
+        lines[-1] += f", {len(listing.votes):,} votes by {len({vote.annotator for vote in listing.votes}):,} annotators"
+    rows = [([*splits], "class")]
+    rows += [([f"{counts[label, split]:,}" for split in splits], label) for label in classes[:MAX_CLASSES_DESCRIBED]]
+    if rest := classes[MAX_CLASSES_DESCRIBED:]:
+        totals = [f"{sum(counts[label, split] for label in rest):,}" for split in splits]
+        rows.append((totals, f"({len(rest):,} more classes)"))
+    rows.append(([f"{sizes[split]:,}" for split in splits], "(all)"))
+    lines += ["".join(f"{cell:>10}" for cell in cells) + f"  {label}" for cells, label in rows]
+    return "\n".join(map(printable, lines))
+
+
+def tidy_label(label: str) -> str:
+    return unicodedata.normalize("NFC", label).strip() or label
 
 
 def notes_about(findings: dict[str, list[str]]) -> list[Note]:

@@ -1,13 +1,10 @@
 """A user's own photos, checked and split: unreadable ones are gone before any index is assigned."""
 
-import hashlib
 import os
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +12,23 @@ import numpy as np
 import torch
 
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.data.images import StreamedImages, UnreadableImageError, open_image
+from noisyzoo.data.grey import GreyRange
+from noisyzoo.data.images import GreyScaled, StreamedImages
 from noisyzoo.data.user.datasets import list_dataset
 from noisyzoo.data.user.folders import list_folders
-from noisyzoo.data.user.listing import Listing, Note, notes_about
+from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
+from noisyzoo.data.user.survey import Track, survey_photos
 from noisyzoo.data.user.tables import list_csv
+from noisyzoo.data.walk import MAX_PHOTOS
 from noisyzoo.errors import NoisyzooError
-
-UNREADABLE = "Unreadable photos were skipped"
-MAX_PHOTOS = 1_000_000
-HOLDOUT_SHARE, MAX_HOLDOUT, MIN_CLASS_TO_SPLIT = 0.1, 5_000, 5
 
 
 @dataclass(frozen=True)
 class UserData:
-    """`train`, `holdout` and `test` are rows of the listing. `labels` and `first_copy` have an entry for each row."""
+    """`train`, `holdout` and `test` are the listing's readable rows, by its own splits.
+
+    `labels` and `first_copy` have an entry for each row.
+    """
 
     listing: Listing
     class_names: tuple[str, ...]
@@ -45,6 +44,11 @@ class UserData:
         """The rows whose labels are judged. Test labels are taken as they are."""
         return np.concatenate([self.train, self.holdout])
 
+    @property
+    def grey_range(self) -> GreyRange | None:
+        """For `save_checkpoint`. The listing's source gives its images scaled already."""
+        return self.listing.source.grey_range if isinstance(self.listing.source, GreyScaled) else None
+
     def split(self, rows: np.ndarray, size: int) -> Split:
         names = [self.listing.names[row] for row in rows]
         return Split(StreamedImages(self.listing.source, size, rows), torch.from_numpy(self.labels[rows]), names)
@@ -54,37 +58,42 @@ class UserData:
         return ImageData(self.class_names, self.split(self.train, size), test, holdout)
 
 
-def list_user_data(data: Any) -> Listing:
-    """`data` is a folder, a CSV, or a torch or Hugging Face data set."""
+def list_user_data(
+    data: Any,
+    *,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    images: str | os.PathLike[str] | None = None,
+) -> Listing:
+    """`data` is a folder, a table, or a torch or Hugging Face data set."""
     if not isinstance(data, str | os.PathLike):
         return list_dataset(data, MAX_PHOTOS)
     path = Path(data).expanduser().absolute()
     if not path.exists():
         raise NoisyzooError(f"{data} does not exist. Give a folder of class folders, or a CSV of paths and labels.")
-    return list_folders(path, MAX_PHOTOS) if path.is_dir() else list_csv(path, MAX_PHOTOS)
+    return list_folders(path) if path.is_dir() else list_csv(path, MAX_PHOTOS)
 
 
-def check_user_data(
-    listing: Listing, *, seed: int = 0, track: Callable[[Iterable[Any]], Iterable[Any]] = iter
-) -> UserData:
-    """Open every photo once. `track` wraps that loop, to show progress."""
-    tidy = {label: unicodedata.normalize("NFC", label).strip() or label for label in {*listing.labels}}
+def check_user_data(listing: Listing, *, track: Track = iter) -> UserData:
+    """Open every photo once, and number the classes. `track` wraps the slow loop, to show progress."""
+    tidy = {label: tidy_label(label) for label in {*listing.labels}}
     names = [tidy[label] for label in listing.labels]
     _class_names(listing, names, [row for row, name in enumerate(names) if name])  # refuse before the slow part
 
-    first_copy, readable, unreadable = np.arange(len(names)), [], []
+    survey = survey_photos(listing, range(len(names)), track)
+    first_copy, readable = np.arange(len(names)), [*survey.digests]
     first_with: dict[bytes, int] = {}
-    for row, outcome in enumerate(track(_inspect(listing, range(len(names))))):
-        if isinstance(outcome, bytes):
-            first_copy[row] = first_with.setdefault(outcome, row)
-            readable.append(row)
-        else:
-            unreadable.append(f"{listing.names[row]}: {outcome}")
-    notes = listing.notes + notes_about({UNREADABLE: unreadable})
+    for row, digest in survey.digests.items():
+        first_copy[row] = first_with.setdefault(digest, row)
+    notes = listing.notes + survey.notes
     try:
         class_names = _class_names(listing, names, readable)
     except NoisyzooError as error:
-        raise NoisyzooError(f"{error}\n{notes[-1].brief()}") from None
+        raise NoisyzooError(f"{error}\n{survey.notes[0].brief()}") from None
+
+    survey.refuse_blank_set()
+    if survey.grey_range:
+        listing = replace(listing, source=GreyScaled(listing.source, survey.grey_range))
 
     number = {name: position for position, name in enumerate(class_names)}
     labels = np.array([number.get(name, -1) for name in names], np.int64)
@@ -95,8 +104,6 @@ def check_user_data(
     leaked = np.isin(first_copy[holdout], first_copy[train])
     moved = [listing.names[row] for row in holdout[leaked]]
     train, holdout = np.concatenate([train, holdout[leaked]]), holdout[~leaked]
-    if not len(holdout) and not len(test):
-        train, holdout = _hold_out(train, labels, first_copy, seed)
 
     in_both = test[np.isin(first_copy[test], first_copy[train])]
     trained = {class_names[label] for label in np.unique(labels[train])}
@@ -109,59 +116,18 @@ def check_user_data(
     return UserData(listing, class_names, labels, first_copy, train, holdout, test, notes + notes_about(findings))
 
 
-def readable_rows(listing: Listing, rows: Sequence[int]) -> tuple[list[int], list[Note]]:
-    outcomes = dict(zip(rows, _inspect(listing, rows), strict=True))
-    unreadable = [f"{listing.names[row]}: {outcome}" for row, outcome in outcomes.items() if isinstance(outcome, str)]
-    return [row for row in rows if isinstance(outcomes[row], bytes)], notes_about({UNREADABLE: unreadable})
-
-
-def _inspect(listing: Listing, rows: Sequence[int]) -> Iterator[bytes | str]:
-    """For each photo, a digest of its pixels or the reason why it has none."""
-
-    def inspect(row: int) -> bytes | str:
-        try:
-            image = open_image(listing.source[row], at_least=128)
-        except UnreadableImageError as error:
-            if isinstance(error.__cause__, FileNotFoundError):
-                return "no such file"
-            cause = str(getattr(error.__cause__, "strerror", None) or error.__cause__)
-            return "not an image" if cause.startswith("cannot identify") else cause
-        return hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()[:16]
-
-    if listing.root is None:  # a data set's own code may not be safe in threads
-        yield from map(inspect, rows)
-        return
-    with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
-        for start in range(0, len(rows), 256):
-            yield from pool.map(inspect, rows[start : start + 256])
-
-
 def _class_names(listing: Listing, names: list[str], rows: Sequence[int]) -> tuple[str, ...]:
     trained = {names[row] for row in rows if listing.splits[row] == "train"}
     if len(trained) < 2:
         found = f"all have the label {trained.pop()!r}" if trained else "there are none"
         raise NoisyzooError(f"fit needs training photos of at least two classes, but {found}.")
-    declared = dict.fromkeys(unicodedata.normalize("NFC", name).strip() or name for name in listing.class_order)
+    declared = dict.fromkeys(map(tidy_label, listing.class_order))
     class_names = (*declared, *sorted(trained - declared.keys()))
     if unknown := sorted({names[row] for row in rows} - {*class_names}):
         hints = {_plain(name): f" (training has {name!r})" for name in class_names}
         items = [repr(name) + hints.get(_plain(name), "") for name in unknown]
         raise NoisyzooError(Note("Validation or test photos have classes that no training photo has:", items).brief())
     return class_names
-
-
-def _hold_out(rows: np.ndarray, labels: np.ndarray, first_copy: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """A share of each class. Photos that have copies, and classes that are tiny, stay in training."""
-    share, counts = min(HOLDOUT_SHARE, MAX_HOLDOUT / len(rows)), Counter(labels[rows].tolist())
-    room = {label: max(1, round(share * count)) for label, count in counts.items() if count >= MIN_CLASS_TO_SPLIT}
-    copies = np.bincount(first_copy[rows])
-    held = np.zeros(len(rows), bool)
-    for position in np.random.default_rng(seed).permutation(len(rows)):
-        row = rows[position]
-        if copies[first_copy[row]] == 1 and room.get(labels[row]):
-            room[labels[row]] -= 1
-            held[position] = True
-    return rows[~held], rows[held]
 
 
 def _plain(label: str) -> str:
