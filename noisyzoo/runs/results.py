@@ -51,6 +51,7 @@ def write_results(trainer: Trainer, folder: RunFolder, report_labels: LabelRepor
         preprocessing=setup.preprocessing,
         recipe=settings.to_json(),
         model_args=setup.model_args,
+        grey_range=data.grey_range,
     )
     if settings.diagnostics:
         draw_diagnostics(trainer.strategy.diagnostic(trainer.labels), data.train, folder.path / "diagnostics.png")
