@@ -29,10 +29,8 @@ from noisyzoo.cells import as_cell, from_cell
 from noisyzoo.data.noise import draw_labels, transition_matrix
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.fitting.backbone import load_backbone
-from noisyzoo.fitting.features import compute_features
-from noisyzoo.fitting.holdout import with_holdout
-from noisyzoo.fitting.plan import CPU_MODEL, starting_network
+from noisyzoo.fitting.embedding import embed_photos
+from noisyzoo.fitting.start import choose_start
 from noisyzoo.noise_spec import Noise
 from noisyzoo.runtime.hardware import choose_device, describe_hardware
 from noisyzoo.runtime.steps import Steps
@@ -76,15 +74,9 @@ def true_labels(photos: UserData, table: Path | None) -> np.ndarray:
 
 def run_cleanlab(photos: UserData, given: np.ndarray, model: str, device: torch.device) -> Iterator[Outcome]:
     """Its usual recipe: logistic regression on frozen features, five folds, and retraining without the suspects."""
-    started, start = time.perf_counter(), starting_network(model, seed=0)
-    backbone = load_backbone(start, len(photos.class_names), device)
-    size = backbone.preprocessing.resize
-    train, test = (
-        compute_features(
-            backbone, photos.split(rows, size), Steps(False), what, views=1, grid=1, cache=False, exact=True
-        ).final[0]
-        for rows, what in ((photos.train, "Training features for cleanlab"), (photos.test, "Test features"))
-    )
+    started, backbone = time.perf_counter(), choose_start(model, None).backbone(len(photos.class_names), device)
+    embedded = embed_photos(backbone, photos, Steps(False))
+    train, test = embedded[photos.train], embedded[photos.test]
     features, test_features = (((each - train.mean(0)) / train.std()).numpy() for each in (train, test))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     held_out = {
@@ -126,7 +118,7 @@ def run_noisyzoo(photos: UserData, given: np.ndarray, options: argparse.Namespac
 def compare(options: argparse.Namespace) -> None:
     if options.truth is None and options.noise is None:
         raise NoisyzooError("Give --truth, --noise, or both.")
-    device, photos = choose_device(options.device), with_holdout(check_user_data(list_user_data(options.photos)), 0)
+    device, photos = choose_device(options.device), check_user_data(list_user_data(options.photos))
     if not len(photos.test):
         raise NoisyzooError(f"{options.photos} needs a test split with correct labels.")
     true, given = true_labels(photos, options.truth), photos.labels[photos.train]
@@ -151,7 +143,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="class folders or a CSV, with a test split")
     parser.add_argument("--truth", type=Path, help="CSV with the columns path and true")
     parser.add_argument("--noise", help="none, symmetric:R, uniform:R, pair:R or mixed:P,S, applied to the true labels")
-    parser.add_argument("--model", default=CPU_MODEL)
+    parser.add_argument("--model")
     parser.add_argument("--strategy")
     parser.add_argument("--device")
     parser.add_argument("--out", type=Path, help="keep noisyzoo's run folder here")

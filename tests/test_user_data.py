@@ -29,7 +29,8 @@ def save(root, *names):
 
 
 def read(data):
-    return with_holdout(check_user_data(list_user_data(data)), seed=0)
+    photos = check_user_data(list_user_data(data))
+    return with_holdout(photos, photos.first_copy, seed=0)
 
 
 def labelled(photos, rows):

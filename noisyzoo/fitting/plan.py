@@ -1,83 +1,85 @@
-"""How much work a fit does, from the machine and the number of photos."""
+"""What a fit trains, and for how long."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import timm
 import torch
+from torch import nn
 
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.models import check_architecture
+from noisyzoo.fitting.start import Start
 from noisyzoo.options import in_range
 from noisyzoo.recipes.compose import compose
 from noisyzoo.recipes.protocols import FINETUNE
 from noisyzoo.settings import Settings
 
-DEFAULT_STRATEGY = "complementary"
-CPU_MODEL, GPU_MODEL = "resnet18.a1_in1k", FINETUNE.model
-CROP_SHARE = 0.875  # networks are pretrained on crops, and expect their subject to be about as large
-MAX_MIRRORED = 20_000
-# The most epochs, the fewest, and the passes over single photos that lie between them.
-LAST_STAGE_BUDGET = (4, 1, 20_000)
+GPU_STRATEGY = "complementary"  # what --set refers to on a GPU, where it needs no --strategy
+NOT_SETTABLE = {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}
+HEAD_EPOCHS, HEAD_RATE = 10, 3e-3
+CROP_SHARE = 0.875
+RATE_WITHOUT_BATCH_NORM = 1e-5  # transformers lose their pretraining at the rates that suit ResNets
+# The most epochs of fine-tuning, the fewest, and the passes over single photos that lie between them.
 FINETUNE_BUDGETS = {"cuda": (FINETUNE.epochs, 5, 3_000_000), "other": (6, 3, 30_000)}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Without a `strategy`, only the last stage is trained."""
+    """Without a `strategy`, only a head is trained."""
 
-    start: Settings  # the network that features come from
+    start: Start
     strategy: str | None
     epochs: int
-    views: int
+    seed: int
     overrides: Mapping[str, Any]
 
-    def finetuning(self, num_classes: int, noise_rate: float, views: int) -> Settings:
-        assert self.strategy is not None
-        kept = {name: getattr(self.start, name) for name in ("model", "image_size", "resize", "seed")}
-        protocol = replace(FINETUNE, **kept)
-        overrides = {"recipe.epochs": self.epochs, "recipe.flip": views == 2, **self.overrides}
-        return compose(self.strategy, protocol, num_classes, overrides, noise_rate=round(noise_rate, 2))
+    def head(self) -> Settings:
+        return replace(
+            self.start.settings,
+            protocol="fit",
+            noise="none",
+            seed=self.seed,
+            epochs=HEAD_EPOCHS if self.strategy else max(1, self.epochs),
+            lr=HEAD_RATE,
+            weight_decay=0.0,  # the loss has a penalty of its own
+        )
 
-    def last_stage_recipe(self, views: int) -> dict[str, Any]:
-        kept = ("dataset", "noise", "seed", "model", "pretrained", "image_size", "resize")
-        described = {"name": "last_stage_custom", "method": "last_stage", "epochs": self.epochs, "flip": views == 2}
-        return described | {name: getattr(self.start, name) for name in kept}
+    def finetuning(self, num_classes: int, noise_rate: float, flip: bool, network: nn.Module | None = None) -> Settings:
+        kept = {name: getattr(self.start.settings, name) for name in ("model", "model_args", "image_size")}
+        protocol = replace(FINETUNE, **kept, resize=round(kept["image_size"] / CROP_SHARE), seed=self.seed)
+        if network and not any(isinstance(module, nn.BatchNorm2d) for module in network.modules()):
+            protocol = replace(protocol, lr=RATE_WITHOUT_BATCH_NORM)
+        if self.start.checkpoint:
+            protocol = replace(protocol, pretrained=False)
+        return self.composed(protocol, num_classes, noise_rate, flip)
+
+    def composed(self, protocol: Settings, num_classes: int, noise_rate: float, flip: bool) -> Settings:
+        assert self.strategy is not None
+        overrides = {"recipe.epochs": self.epochs, "recipe.flip": flip, **self.overrides}
+        return compose(self.strategy, protocol, num_classes, overrides, noise_rate=round(noise_rate, 2))
 
 
 def make_plan(
+    start: Start,
     count: int,
     device: torch.device,
     *,
-    model: str | None,
     strategy: str | None,
     epochs: int | None,
     seed: int,
     overrides: Mapping[str, Any],
 ) -> Plan:
     gpu = device.type == "cuda"
-    model, strategy = model or (GPU_MODEL if gpu else CPU_MODEL), strategy or (DEFAULT_STRATEGY if gpu else None)
-    start = starting_network(model, seed)
     if overrides and not strategy:
-        raise NoisyzooError("--set changes the settings of fine-tuning. Add --strategy.")
-    if fixed := sorted(
-        {key.removeprefix("recipe.") for key in overrides}
-        & {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}
-    ):
+        if not gpu:
+            raise NoisyzooError("--set changes the settings of fine-tuning. Add --strategy.")
+        strategy = GPU_STRATEGY
+    if fixed := sorted({key.removeprefix("recipe.") for key in overrides} & NOT_SETTABLE):
         raise NoisyzooError(f"fit does not take --set {fixed[0]}.")
-    most, fewest, passes = FINETUNE_BUDGETS["cuda" if gpu else "other"] if strategy else LAST_STAGE_BUDGET
-    epochs = min(most, max(fewest, math.ceil(passes / max(count, 1)))) if epochs is None else epochs
-    return Plan(start, strategy, in_range("epochs", epochs, 0), 2 if gpu or count <= MAX_MIRRORED else 1, overrides)
-
-
-def starting_network(model: str, seed: int) -> Settings:
-    check_architecture(model)
-    pretrained = timm.is_model_pretrained(model.split(".")[0])
-    if not pretrained:
-        warnings.warn(f"{model} has no pretrained weights, so labels are judged on random features.", stacklevel=4)
-    cfg = timm.get_pretrained_cfg(model)
-    size = cfg.input_size[-1] if cfg else FINETUNE.image_size
-    return Settings(model=model, pretrained=pretrained, image_size=size, resize=round(size / CROP_SHARE), seed=seed)
+    if epochs is None:
+        most, fewest, passes = FINETUNE_BUDGETS["cuda" if gpu else "other"]
+        epochs = min(most, max(fewest, math.ceil(passes / max(count, 1)))) if strategy else HEAD_EPOCHS
+    plan = Plan(start, strategy, in_range("epochs", epochs, 0), seed, overrides)
+    plan.head()  # checks the seed
+    return plan
