@@ -1,4 +1,8 @@
-"""Downloads from the Hugging Face Hub, and its failures put into words."""
+"""Downloads from the Hugging Face Hub, and its failures put into words.
+
+`hubconf.py` imports this under whichever client timm accepts, so it names nothing of the client's HTTP library,
+which is requests before version 1 and a kind of httpx since.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -6,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url
-from huggingface_hub.utils import httpx, validate_repo_id
+from huggingface_hub.utils import validate_repo_id
 
 from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, read_config, sha256
 from noisyzoo.errors import NoisyzooError
@@ -40,7 +44,7 @@ def hub_requests(repo_id: str) -> Iterator[None]:
     """Bound the waiting, which the client would stretch to 25 minutes for one 429, and explain what went wrong."""
     session, busy_replies = get_session(), []
 
-    def give_up_when_busy(response: Any) -> None:
+    def give_up_when_busy(response: Any, **_: Any) -> None:
         if response.status_code in (429, 503):
             busy_replies.append(response.status_code)
             wait = response.headers.get("Retry-After", "0")
@@ -48,17 +52,18 @@ def hub_requests(repo_id: str) -> Iterator[None]:
             if long_wait or len(busy_replies) > BUSY_REPLIES_TOLERATED:
                 raise _BusyError(response.status_code)
 
-    usual_timeout, session.timeout = session.timeout, SECONDS_OF_SILENCE
-    session.event_hooks["response"].append(give_up_when_busy)
+    hooks = (getattr(session, "event_hooks", None) or vars(session)["hooks"])["response"]
+    usual_timeout, session.timeout = getattr(session, "timeout", None), SECONDS_OF_SILENCE
+    hooks.append(give_up_when_busy)
     try:
         yield
     except NoisyzooError:
         raise
-    except (_BusyError, httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
+    except Exception as error:
         raise _explain(error, repo_id) from error
     finally:
         session.timeout = usual_timeout
-        session.event_hooks["response"].remove(give_up_when_busy)
+        hooks.remove(give_up_when_busy)
 
 
 def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
@@ -74,7 +79,7 @@ def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
         return MissingRepositoryError(f"The Hub has no repository {repo_id}, or it is private. {login}")
     if isinstance(error, errors.RevisionNotFoundError):
         return NoisyzooError(f"{repo_id} has no such revision.")
-    if isinstance(error, errors.RemoteEntryNotFoundError):
+    if status == 404:
         return NoisyzooError(f"{repo_id} lacks {CONFIG} or {WEIGHTS}. Pickled weights are never loaded.")
     if isinstance(error, errors.OfflineModeIsEnabled):
         return NoisyzooError(f"Cannot reach {repo_id}: offline mode is on (HF_HUB_OFFLINE).")
@@ -86,7 +91,7 @@ def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
         return NoisyzooError(f"The Hub is rate-limiting requests for {repo_id} (429). Try again in a few minutes.")
     if status >= 500:
         return NoisyzooError(f"The Hub is unavailable ({status}) for {repo_id}. Try again later.")
-    if isinstance(error, httpx.TransportError):
+    if {kind.__name__ for kind in type(error).__mro__} & {"TransportError", "ConnectionError", "Timeout"}:
         return NoisyzooError(f"The connection to the Hub failed for {repo_id}: {error}")
     return NoisyzooError(f"The request to the Hub for {repo_id} failed: {error}")
 
@@ -116,7 +121,7 @@ def _download(repo_id: str, revision: str) -> Path:
     folder = fetch(CONFIG).parent
     if read_config(folder)["weights_sha256"] != sha256(fetch(WEIGHTS)):
         fetch(WEIGHTS, again=True)  # the client checks no hash, and would keep a damaged copy for ever
-    with suppress(errors.RemoteEntryNotFoundError):
+    with suppress(errors.EntryNotFoundError):
         fetch("results.json")
     fetch(CONFIG, revision)  # only now may the cache point the branch at this commit, for use offline
     return folder
