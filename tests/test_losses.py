@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from timm.data.mixup import mixup_target
 
 import noisyzoo
 from noisyzoo import NoisyzooError
@@ -121,3 +122,58 @@ def test_anl_adds_the_l1_norm_of_attached_weights():
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(NoisyzooError, match=message):
         noisyzoo.create_loss(name, **options)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_soft_labels_give_the_expected_loss(name):
+    torch.manual_seed(0)
+    logits, targets = torch.randn(5, 4).double().requires_grad_(), torch.randn(5, 4).double().softmax(1)
+    rows = zip(logits.softmax(1), targets, strict=True)
+    expected = torch.stack([sum(t[y] * FORMULAS[name](p, y) for y in range(4)) for p, t in rows])
+    actual = make(name, reduction="none")(logits, targets)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), logits) for each in (actual, expected)))
+
+
+def test_timms_mixup_with_a_users_loss_a_strategy_and_dmi():
+    class Focal(noisyzoo.Loss):
+        def per_sample(self, log_probs, labels):
+            losses = torch.nn.functional.nll_loss(log_probs, labels, reduction="none")
+            return (1 - (-losses).exp()) ** 2 * losses
+
+    torch.manual_seed(0)
+    logits, labels = torch.randn(8, 4), torch.tensor([0, 1, 2, 3, 3, 0, 1, 2])
+    targets = mixup_target(labels, 4, lam=0.7)
+    expected = 0.7 * Focal()(logits, labels) + 0.3 * Focal()(logits, labels.flip(0))
+    torch.testing.assert_close(Focal()(logits, targets), expected)
+    torch.testing.assert_close(
+        make("dmi")(logits, targets), -((targets.T @ logits.softmax(1)).det().abs() + 0.001).log()
+    )
+
+    strategy, rows = noisyzoo.create_strategy("gce", num_samples=8, num_classes=4, warmup=1), torch.arange(8)
+    for epoch, criterion in enumerate([torch.nn.functional.cross_entropy, make("gce")]):
+        strategy.set_epoch(epoch)
+        torch.testing.assert_close(strategy(logits, targets, rows), criterion(logits, targets))
+        stepped = strategy.step(torch.nn.Identity(), noisyzoo.Batch([logits], targets, rows))
+        torch.testing.assert_close(stepped, criterion(logits, targets))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([0.9, 1.0], "one is 0.9"),
+        ([math.nan, 1.0], "one is nan"),
+        ([[0], [1]], r"class indices of shape \[2\]"),
+        ([[1.0, 1, 0], [0, 1, 0]], "summing to 1"),
+        ([[1.5, -0.5, 0], [0, 1, 0]], "none negative"),
+    ],
+)
+def test_labels_that_are_neither_indices_nor_probabilities_are_refused(labels, message):
+    with pytest.raises(NoisyzooError, match=message):
+        make("gce")(torch.zeros(2, 3), torch.tensor(labels))
+
+
+def test_whole_floats_and_integer_one_hots_are_class_indices():
+    logits, labels = torch.randn(3, 4), torch.tensor([2, 0, 3])
+    for spelling in (labels.float(), labels.byte(), torch.nn.functional.one_hot(labels)):
+        torch.testing.assert_close(make("nce_rce")(logits, spelling), make("nce_rce")(logits, labels))

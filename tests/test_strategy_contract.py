@@ -74,6 +74,22 @@ def test_state_dict_carries_everything(name):
     assert losses[0] == losses[1]
 
 
+@pytest.mark.parametrize("name", ALL)
+def test_whole_float_labels_work_and_fractional_or_soft_ones_are_refused(name):
+    strategy, networks = ready(name)
+    batch, losses = batch_of(strategy.eval(), [0, 1, 2, 3]), []
+    for labels in (batch.labels, batch.labels.double()):
+        torch.manual_seed(0)
+        losses.append(strategy.step(networks, Batch(batch.views, labels, batch.indices)))
+    assert losses[0] == losses[1]
+    logits = torch.zeros(strategy.num_networks, 4, 3).squeeze(0)
+    for labels, message in [(batch.labels * 0.9, "one is 0.9"), (torch.eye(3)[batch.labels], r"soft labels.*\[4, 3\]")]:
+        with pytest.raises(NoisyzooError, match=message):
+            strategy.step(networks, Batch(batch.views, labels, batch.indices))
+        with pytest.raises(NoisyzooError, match=message):
+            strategy(logits, labels, batch.indices)
+
+
 class Work(TorchDispatchMode):
     """Counts the elements that operations read or make, leaving out tables that are only indexed."""
 

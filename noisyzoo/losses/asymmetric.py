@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from noisyzoo.losses.base import Loss, pick, register_loss
+from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import WeightedPair
 from noisyzoo.losses.normalized import NormalizedCrossEntropy
 from noisyzoo.method import Task
@@ -12,7 +12,7 @@ from noisyzoo.options import in_range
 
 
 @register_loss("agce")
-class AsymmetricGce(Loss):
+class AsymmetricGce(PickedLoss):
     """Asymmetric GCE, ((a + 1)^q − (a + p_y)^q) / q. Zhou et al., 2021."""
 
     def __init__(self, a: float = 0.6, q: float = 0.6) -> None:
@@ -24,7 +24,7 @@ class AsymmetricGce(Loss):
 
 
 @register_loss("aul")
-class AsymmetricUnhinged(Loss):
+class AsymmetricUnhinged(PickedLoss):
     """Asymmetric unhinged loss, ((a − p_y)^q − (a − 1)^q) / q. Zhou et al., 2021."""
 
     def __init__(self, a: float = 5.5, q: float = 3.0) -> None:

@@ -4,6 +4,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.losses.labels import class_indices, probability_rows
 from noisyzoo.method import Method
 from noisyzoo.registry import Registry
 
@@ -15,12 +16,14 @@ def at_least_float32(values: Tensor) -> Tensor:
 
 
 def pick(values: Tensor, labels: Tensor) -> Tensor:
-    """`values[..., i, labels[i]]` for every sample i."""
+    """`values[..., i, labels[i]]` for every sample i. Several rows of labels give as many rows of values."""
+    if labels.ndim == values.ndim == 2:
+        return values.T.gather(0, labels)
     return values.gather(-1, labels.expand(values.shape[:-1]).unsqueeze(-1)).squeeze(-1)
 
 
 class Loss(nn.Module, Method):
-    """A subclass gives `per_sample`. Precision and reduction are handled here."""
+    """A subclass gives `per_sample`. Precision, soft labels and reduction are handled here."""
 
     reduction: Reduction = "mean"
 
@@ -30,14 +33,35 @@ class Loss(nn.Module, Method):
     def per_sample(self, log_probs: Tensor, labels: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def per_sample_soft(self, log_probs: Tensor, targets: Tensor) -> Tensor:
+        """The loss's expectation for a label drawn from each row of `targets`."""
+        shares, labels = targets.sort(dim=-1, descending=True, stable=True)
+        return (shares.T * self.per_label(log_probs, labels.T)).sum(0)
+
+    def per_label(self, log_probs: Tensor, labels: Tensor) -> Tensor:
+        """`per_sample` for each row of [K, B] labels."""
+        return torch.stack([self.per_sample(log_probs, row) for row in labels])
+
     def attach(self, parameters: Iterable[Tensor]) -> None:
         """Show the loss the network's parameters. Only one with a weight penalty looks."""
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
-        values = self.per_sample(at_least_float32(logits).log_softmax(-1), labels.long())
+        log_probs = at_least_float32(logits).log_softmax(-1)
+        if labels.ndim < logits.ndim:
+            values = self.per_sample(log_probs, class_indices(labels))
+        else:
+            rows = (each.reshape(-1, logits.shape[-1]) for each in (log_probs, probability_rows(labels, log_probs)))
+            values = self.per_sample_soft(*rows).view(logits.shape[:-1])
         if self.reduction == "none":
             return values
         return values.sum() if self.reduction == "sum" else values.mean()
+
+
+class PickedLoss(Loss):
+    """A loss that meets its labels only through `pick`, and so serves all classes in one call."""
+
+    def per_label(self, log_probs: Tensor, labels: Tensor) -> Tensor:
+        return self.per_sample(log_probs, labels)
 
 
 LOSSES = Registry[Loss]("loss")

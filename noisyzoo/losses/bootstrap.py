@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from noisyzoo.losses.base import Loss, pick, register_loss
+from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.options import in_range
 
 
 @register_loss("bootstrap_soft")
-class SoftBootstrap(Loss):
+class SoftBootstrap(PickedLoss):
     """beta·CE + (1 − beta)·entropy of the prediction. Reed et al., 2015."""
 
     def __init__(self, beta: float = 0.95) -> None:
@@ -19,7 +19,7 @@ class SoftBootstrap(Loss):
 
 
 @register_loss("bootstrap_hard")
-class HardBootstrap(Loss):
+class HardBootstrap(PickedLoss):
     """beta·CE + (1 − beta)·CE against the predicted class. Reed et al., 2015."""
 
     def __init__(self, beta: float = 0.8) -> None:

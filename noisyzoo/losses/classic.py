@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from noisyzoo.losses.base import Loss, pick, register_loss
+from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.method import Task
 from noisyzoo.options import in_range
 
@@ -18,7 +18,7 @@ def miss(log_probs: Tensor, labels: Tensor) -> Tensor:
 
 
 @register_loss("ce")
-class CrossEntropy(Loss):
+class CrossEntropy(PickedLoss):
     """Cross-entropy, −ln p_y."""
 
     protocol = "foci"
@@ -28,7 +28,7 @@ class CrossEntropy(Loss):
 
 
 @register_loss("mae")
-class MeanAbsoluteError(Loss):
+class MeanAbsoluteError(PickedLoss):
     """Absolute error, scale·(1 − p_y); the default is the L1 distance. Ghosh et al., 2017."""
 
     def __init__(self, scale: float = 2.0) -> None:
@@ -40,7 +40,7 @@ class MeanAbsoluteError(Loss):
 
 
 @register_loss("gce")
-class GeneralizedCrossEntropy(Loss):
+class GeneralizedCrossEntropy(PickedLoss):
     """Generalised cross-entropy, (1 − p_y^q) / q. Zhang and Sabuncu, 2018."""
 
     def __init__(self, q: float = 0.7) -> None:
@@ -52,7 +52,7 @@ class GeneralizedCrossEntropy(Loss):
 
 
 @register_loss("rce")
-class ReverseCrossEntropy(Loss):
+class ReverseCrossEntropy(PickedLoss):
     """Reverse cross-entropy, −scale·log_zero·(1 − p_y). Wang et al., 2019."""
 
     def __init__(self, scale: float = 1.0, log_zero: float = LOG_ZERO) -> None:
@@ -64,10 +64,10 @@ class ReverseCrossEntropy(Loss):
         return self.scale * self.steepness * miss(log_probs, labels)
 
 
-class WeightedPair(Loss):
+class WeightedPair(PickedLoss):
     """alpha times one loss plus beta times another."""
 
-    def __init__(self, alpha: float, first: Loss, beta: float, second: Loss) -> None:
+    def __init__(self, alpha: float, first: PickedLoss, beta: float, second: PickedLoss) -> None:
         super().__init__()
         self.alpha, self.beta = in_range("alpha", alpha, 0), in_range("beta", beta, 0)
         self.first, self.second = first, second

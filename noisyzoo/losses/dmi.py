@@ -35,8 +35,13 @@ class DeterminantMutualInformation(Loss):
 
     def per_sample(self, log_probs: Tensor, labels: Tensor) -> Tensor:
         classes = log_probs.shape[-1]
-        joint = log_probs.new_zeros(classes, classes).index_add(0, labels, log_probs.exp())
+        return self.of_joint(log_probs.new_zeros(classes, classes).index_add(0, labels, log_probs.exp()), len(labels))
+
+    def per_sample_soft(self, log_probs: Tensor, targets: Tensor) -> Tensor:
+        return self.of_joint((targets[:, :, None] * log_probs.exp()[:, None, :]).sum(0), len(targets))
+
+    def of_joint(self, joint: Tensor, batch_size: int) -> Tensor:
         # A batch that lacks a class has determinant 0, and is given no gradient.
         complete = (joint.sum(1) > 0).all()
-        safe = torch.where(complete, joint, torch.eye(classes, device=joint.device))
-        return -(torch.linalg.det(safe).abs() * complete + self.eps).log().expand(len(labels))
+        safe = torch.where(complete, joint, torch.eye(len(joint), device=joint.device))
+        return -(torch.linalg.det(safe).abs() * complete + self.eps).log().expand(batch_size)

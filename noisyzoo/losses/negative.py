@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.losses.base import Loss, pick, register_loss
+from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import WeightedPair
 from noisyzoo.losses.normalized import NormalizedCrossEntropy
 from noisyzoo.method import Task
@@ -16,7 +16,7 @@ from noisyzoo.options import in_range
 
 
 @register_loss("nnce")
-class NormalizedNegativeCrossEntropy(Loss):
+class NormalizedNegativeCrossEntropy(PickedLoss):
     """Normalised negative cross-entropy, 1 − t_y / Σ t with t = ln p − ln min_prob. Ye et al., 2023."""
 
     def __init__(self, min_prob: float = 1e-7) -> None:

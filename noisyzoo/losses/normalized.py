@@ -5,14 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisyzoo.losses.base import Loss, pick, register_loss
+from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import LOG_ZERO, MeanAbsoluteError, ReverseCrossEntropy, WeightedPair
 from noisyzoo.method import Task
 from noisyzoo.options import in_range
 
 
 @register_loss("nce")
-class NormalizedCrossEntropy(Loss):
+class NormalizedCrossEntropy(PickedLoss):
     """Normalised cross-entropy, scale·ln p_y / Σ ln p. Ma et al., 2020."""
 
     def __init__(self, scale: float = 1.0) -> None:
@@ -24,7 +24,7 @@ class NormalizedCrossEntropy(Loss):
 
 
 @register_loss("nfl")
-class NormalizedFocalLoss(Loss):
+class NormalizedFocalLoss(PickedLoss):
     """Normalised focal loss; the focal factors carry no gradient. Ma et al., 2020."""
 
     def __init__(self, gamma: float = 0.5, scale: float = 1.0) -> None:

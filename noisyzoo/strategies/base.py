@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.losses.base import at_least_float32
+from noisyzoo.losses.labels import class_indices, readable
 from noisyzoo.method import Method
 from noisyzoo.options import in_range
 from noisyzoo.registry import Registry
@@ -24,6 +25,9 @@ class Batch:
     views: Sequence[Tensor]
     labels: Tensor
     indices: Tensor
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", _hard_or_soft(self.labels))
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Strategy(nn.Module, Method):
     """
 
     num_networks: ClassVar[int] = 1
+    takes_soft_labels: ClassVar[bool] = False
     scheduled: bool = True
     selected: Tensor | None
 
@@ -129,7 +134,8 @@ class Strategy(nn.Module, Method):
             raise NoisyzooError(f"Expected logits of shape {list(expected)}, not {list(logits.shape)}.")
         if indices is None:
             raise NoisyzooError("Call strategy(logits, labels, indices); noisyzoo.Indexed(data) adds the indices.")
-        labels, indices = labels.to(logits.device, torch.long), torch.as_tensor(indices).to(logits.device, torch.long)
+        labels = _hard_or_soft(labels).to(logits.device)
+        indices = torch.as_tensor(indices).to(logits.device, torch.long)
         self._check(labels, indices)
         if self.training and world_size() > 1:
             logits, labels, indices = gather(logits, dim=-2), gather(labels), gather(indices)
@@ -168,14 +174,25 @@ class Strategy(nn.Module, Method):
             raise NoisyzooError(f"{name} follows a schedule: call strategy.set_epoch(epoch) before every epoch.")
         if self.training and self.needs_refit and self.refitted_epoch != self.epoch:
             raise NoisyzooError(f"{name} needs strategy.refit(logits, labels) on the whole set before this epoch.")
-        if indices.shape != labels.shape:
+        soft = labels.ndim > 1
+        if soft and not self.takes_soft_labels:
+            raise NoisyzooError(
+                f"{name} judges each sample's one given label, so it needs class indices of shape [{len(labels)}], "
+                f"not one-hot or soft labels of shape {list(labels.shape)}. The plain losses take those."
+            )
+        if indices.shape != labels.shape[:1]:
             raise NoisyzooError(f"Got {len(labels)} labels but indices of shape {list(indices.shape)}.")
-        if labels.is_cuda and torch.cuda.is_current_stream_capturing():
+        if not readable(labels):
             return
-        for what, values, limit in (("indices", indices, self.num_samples), ("labels", labels, self.num_classes)):
+        ranges = [("indices", indices, self.num_samples)] + [("labels", labels, self.num_classes)] * (not soft)
+        for what, values, limit in ranges:
             low, high = torch.stack(values.aminmax()).tolist()
             if low < 0 or high >= limit:
                 raise NoisyzooError(f"{what} must lie between 0 and {limit - 1}, but run from {low} to {high}.")
+
+
+def _hard_or_soft(labels: Tensor) -> Tensor:
+    return labels if labels.ndim > 1 else class_indices(labels)
 
 
 STRATEGIES = Registry[Strategy]("strategy")

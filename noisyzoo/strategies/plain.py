@@ -1,7 +1,7 @@
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from noisyzoo.losses import Loss
+from noisyzoo.losses.classic import CrossEntropy
 from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy
 
@@ -9,10 +9,12 @@ from noisyzoo.strategies.base import Batch, Networks, Strategy
 class PlainLoss(Strategy):
     """A loss as the strategy with no state, after `warmup` epochs of cross-entropy."""
 
+    takes_soft_labels = True
+
     def __init__(self, num_samples: int, num_classes: int, criterion: Loss, warmup: int = 0) -> None:
         super().__init__(num_samples, num_classes)
         self.criterion, self.warmup = criterion, in_range("warmup", warmup, 0)
-        self.scheduled = warmup > 0
+        self.scheduled, self.warmup_criterion = warmup > 0, CrossEntropy()
 
     def schedule(self, epoch: int) -> None:
         self.phase = int(0 < self.warmup <= epoch)
@@ -23,4 +25,4 @@ class PlainLoss(Strategy):
         return super().step(networks, batch)
 
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        return cross_entropy(logits, labels) if self.warmup and not self.phase else self.criterion(logits, labels)
+        return (self.warmup_criterion if self.warmup and not self.phase else self.criterion)(logits, labels)
