@@ -34,6 +34,10 @@ def setup_for(settings: Settings, data: ImageData, device: torch.device, steps: 
     if not settings.frozen:
         return whole_networks(settings, data)
     backbone = load_backbone(settings, len(data.class_names), device)
+    return heads(backbone, features_of(data, backbone, steps), len(data.class_names), model_arguments(settings))
+
+
+def features_of(data: ImageData, backbone: Backbone, steps: Steps) -> dict[str, Tensor]:
     cache, features = FeatureCache(backbone), {}
     for name, split in data.splits.items():
         images = split.images
@@ -41,7 +45,7 @@ def setup_for(settings: Settings, data: ImageData, device: torch.device, steps: 
             images = replace(images, interpolation=backbone.preprocessing.interpolation)
         features[name] = cache.features(images, steps, f"Computing {name} features")
     steps.say(cache.describe())
-    return heads(backbone, features, len(data.class_names), model_arguments(settings))
+    return features
 
 
 def whole_networks(settings: Settings, data: ImageData) -> Setup:
