@@ -151,7 +151,7 @@ def test_tables_as_people_save_them_read_alike(album, content):
         ('path,label\nx/1.png,"a\nx/3.png,b\n', "Row 2 .* unclosed quote"),
         ("path,label\nx/1.png,é\n".encode("cp1252"), "CSV UTF-8"),
         ("path,label\nC:\\photos\\1.png,a\n", "Windows drive"),
-        ("path,label\nx/1,a\n", "extension"),
+        ("path,label\ny/1,a\n", "'y/1'.*--images"),
         ("path,label,split\nx/1.png,a,extra\n", "Row 2 .* split 'extra'"),
         ("path,label\nx/1.png,a\nx/3.png,a\n", "all have the label 'a'"),
         ("path,label\nx/1.png,a\nx/gone.png,b\n", "x/gone.png: no such file"),

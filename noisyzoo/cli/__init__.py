@@ -1,7 +1,9 @@
 """The `noisyzoo` command. Each command imports torch only once it runs, so that `--help` is quick."""
 
+import io
 import os
 import shlex
+import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
@@ -39,6 +41,9 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # type: ignore[assignment]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives pipes and files a code page, which lacks most letters. Our tables are read as UTF-8.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="noisyzoo")
     except Interrupted as stop:
@@ -53,10 +58,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _command(arguments: list[str]) -> str:
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     if (processes := os.environ.get("LOCAL_WORLD_SIZE")) is None:
-        return shlex.join(["noisyzoo", *arguments])
+        return join(["noisyzoo", *arguments])
     launcher = f"--nproc-per-node {processes}" if processes == os.environ["WORLD_SIZE"] else "YOUR_OPTIONS"
-    return f"torchrun {launcher} -m noisyzoo {shlex.join(arguments)}"
+    return f"torchrun {launcher} -m noisyzoo {join(arguments)}"
 
 
 def _exit(message: str, status: int = 1) -> NoReturn:

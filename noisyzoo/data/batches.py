@@ -1,15 +1,16 @@
 """Pixels for lists of indices, from memory or from files, on the training device."""
 
+import multiprocessing
 import os
 import signal
-import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from noisyzoo.data.images import Images, StreamedImages
+from noisyzoo.data.images import Images, StreamedImages, in_threads
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.runtime.hardware import free_memory
 
@@ -28,8 +29,12 @@ class _Decoder(Dataset[Tensor | str]):
 def _ignore_interrupts(_worker: int) -> None:
     """Signals meant for the trainer would kill its workers in mid-step, before it can save its state."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.setpgrp()
+    os.setpgrp()
+
+
+def _workers_are_forked() -> bool:
+    """Other workers, as on Windows and macOS, must unpickle the user's data set and run the user's script again."""
+    return (multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]) == "fork"
 
 
 def resident(images: Images, device: torch.device) -> Images:
@@ -47,11 +52,17 @@ def pixel_batches(
         for indices in batches:
             yield images[indices.to(images.device)].to(device)
         return
+    workers = min(workers, len(batches) // 4)
+    if not _workers_are_forked():
+        decode = partial(images.decode, reduced=reduced)
+        for pixels in in_threads(decode, (indices.tolist() for indices in batches), images.source, workers):
+            yield pixels.to(device)
+        return
     loader = DataLoader(
         _Decoder(images, reduced),
         sampler=[indices.tolist() for indices in batches],
         batch_size=None,
-        num_workers=min(workers, len(batches) // 4),
+        num_workers=workers,
         pin_memory=device.type == "cuda",
         worker_init_fn=_ignore_interrupts,
         generator=torch.Generator(),  # or the loader would draw from the global stream, and break exact resume

@@ -1,13 +1,12 @@
 """Telling images apart by their content, without decoding files."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from noisyzoo.data.images import Images, UnreadableImageError, open_image
+from noisyzoo.data.images import Images, UnreadableImageError, in_threads, open_image
 
 DIGEST = np.dtype("S16")
 
@@ -30,6 +29,5 @@ def image_digests(images: Images) -> np.ndarray:
             raise UnreadableImageError(f"{source} is not a readable image: {error}") from error
 
     rows = np.arange(len(images)) if images.rows is None else images.rows
-    with ThreadPoolExecutor(8) as pool:
-        parts = pool.map(lambda part: [*map(digest, part.tolist())], np.array_split(rows, 64))
-        return np.array([each for part in parts for each in part], DIGEST)
+    parts = in_threads(lambda part: [*map(digest, part.tolist())], np.array_split(rows, 64), images.source, 8)
+    return np.array([each for part in parts for each in part], DIGEST)

@@ -1,12 +1,13 @@
 """Decoding. Every image becomes upright RGB, and every batch is uint8 of shape [B, H, W, 3]."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ from torch import Tensor
 
 from noisyzoo.data.grey import GreyRange, is_deep, to_8_bits
 from noisyzoo.errors import NoisyzooError
+
+Result = TypeVar("Result")
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".dib", ".gif", ".webp", ".tif", ".tiff"}
@@ -99,12 +102,33 @@ def _register_heif() -> None:
         pillow_heif.register_heif_opener()
 
 
+def in_threads(
+    read: Callable[[Any], Result], jobs: Iterable[Any], source: ImageSource, threads: int | None = None
+) -> Iterator[Result]:
+    """`map`, a few jobs ahead of its consumer, where `source` allows it. Decoders and hashes release the GIL."""
+    threads = min(8, torch.get_num_threads()) if threads is None else threads
+    if not threads or getattr(source, "single_threaded", False):
+        yield from map(read, jobs)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Result]] = deque()
+        for job in jobs:
+            pending.append(pool.submit(read, job))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
 @dataclass(frozen=True)
 class GreyScaled:
     """A source whose deep grey images come out in 8 bits, so that their digests follow the range too."""
 
     source: ImageSource
     grey_range: GreyRange
+
+    @property
+    def single_threaded(self) -> bool:
+        return getattr(self.source, "single_threaded", False)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -147,8 +171,7 @@ class StreamedImages:
         def fill(indices: Tensor) -> None:
             pixels[indices] = self.decode(indices.tolist())
 
-        with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
-            list(pool.map(fill, torch.arange(len(self)).split(256)))
+        list(in_threads(fill, torch.arange(len(self)).split(256), self.source))
         return pixels
 
 

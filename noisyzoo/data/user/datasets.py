@@ -1,7 +1,10 @@
 """Data sets that are Python objects: torch's, Hugging Face's, and mappings of them by split."""
 
+import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -10,26 +13,33 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from torch.utils.data import ConcatDataset, Subset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import to_pil_image
 
+from noisyzoo.data import walk
 from noisyzoo.data.images import OversizedImageError, UnreadableImageError
-from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, notes_about
+from noisyzoo.data.user.listing import Listing, notes_about
+from noisyzoo.data.user.names import split_named
 from noisyzoo.errors import NoisyzooError
+
+DECODER_ERRORS = (OSError, SyntaxError, EOFError)
 
 
 @dataclass(frozen=True)
 class Part:
-    """One split. `labels` has None where the sample could not be read."""
+    """One split. `labels` has None where the sample could not be read, and names where the data set has them."""
 
     dataset: Any
     image_key: int | str
-    labels: list[Any]
+    labels: list[str | int | None]
     class_names: Sequence[str]
 
 
 class DatasetPhotos:
     """The images of several parts, one after another."""
+
+    single_threaded = True  # a data set's own code may not be safe in threads
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts, self.starts = parts, [0, *accumulate(len(part.labels) for part in parts)]
@@ -44,109 +54,171 @@ class DatasetPhotos:
             return _as_image(part.dataset[row][part.image_key])
         except Image.DecompressionBombError as error:
             raise OversizedImageError(f"Sample {row} is too large: {error}") from error
-        except (OSError, SyntaxError) as error:
+        except DECODER_ERRORS as error:
             raise UnreadableImageError(f"Sample {row} is not a readable image: {error}") from error
 
 
-def list_dataset(data: Any, max_photos: int) -> Listing:
-    if isinstance(data, ImageFolder) and data.target_transform is None:
-        return _list_image_folder(data)
+def list_dataset(data: Any, image_column: str | None = None, label_column: str | None = None) -> Listing:
     by_split = dict(data) if isinstance(data, Mapping) else {"train": data}
-    if unknown := [key for key in by_split if str(key).lower() not in SPLIT_NAMES]:
-        raise NoisyzooError(f"The splits must be called train, val or test, not {unknown[0]!r}.")
+    split_of = {key: split_of_key(key) for key in by_split}
     for dataset in by_split.values():
         if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
             kind = type(dataset).__name__
             raise NoisyzooError(f"fit takes a folder, a CSV, or a data set with a length and an index, not a {kind}.")
-    if (count := sum(map(len, by_split.values()))) > max_photos:
-        raise NoisyzooError(f"The data set has {count:,} photos, and the limit is {max_photos:,}. Split the set.")
+    if sum(map(len, by_split.values())) > walk.MAX_PHOTOS:
+        raise walk.too_many_photos("The data set")
+    if isinstance(data, ImageFolder) and _gives_its_samples(data):
+        return _list_image_folder(data)
 
-    parts = {key: _read_part(dataset) for key, dataset in by_split.items()}
-    # The Hub hides the labels of many test sets behind -1.
-    hidden = [key for key, part in parts.items() if part.class_names and set(part.labels) == {-1}]
-    parts = {key: part for key, part in parts.items() if key not in hidden}
+    parts = {
+        key: _hub_part(dataset, image_column, label_column) if _is_from_hub(dataset) else _torch_part(dataset)
+        for key, dataset in by_split.items()
+    }
+    hidden = [key for key, part in parts.items() if len(by_split[key]) and not part.labels]
     names, labels, splits = [], [], []
     for key, part in parts.items():
-        split = SPLIT_NAMES[key.lower()]
-        names += [str(row) if split == "train" else f"{key}/{row}" for row in range(len(part.labels))]
-        labels += [_label_name(part, row) for row in range(len(part.labels))]
-        splits += [split] * len(part.labels)
+        # A second training split is named like the others, so that no two samples share a name.
+        plain = split_of[key] == "train" and "train" not in splits
+        names += [str(row) if plain else f"{key}/{row}" for row in range(len(part.labels))]
+        labels += ["" if label is None else str(label) for label in part.labels]
+        splits += [split_of[key]] * len(part.labels)
+    train = [part for key, part in parts.items() if split_of[key] == "train"]
     notes = notes_about({"Splits without labels were left out": hidden})
-    return Listing(DatasetPhotos([*parts.values()]), names, labels, splits, None, _class_order(parts), notes)
+    return Listing(DatasetPhotos([*parts.values()]), names, labels, splits, None, _class_order(train), notes)
+
+
+def split_of_key(key: Any) -> str:
+    if not (split := split_named(str(key))):
+        raise NoisyzooError(f"The splits must be called train, val or test, not {key!r}.")
+    return split
+
+
+def _gives_its_samples(dataset: ImageFolder) -> bool:
+    """Whether its items carry the labels in `samples`, which a subclass or a target transform may change."""
+    if not _class_names(dataset) or len(dataset) != len(dataset.samples):
+        return False
+    own_items = type(dataset).__getitem__ is not ImageFolder.__getitem__
+    return not own_items or all(
+        _pair_label(dataset, row) in (None, label) for row, (_, label) in enumerate(dataset.samples)
+    )
 
 
 def _list_image_folder(dataset: ImageFolder) -> Listing:
     """Reading the files gives their paths, and the photos as they were before any transform."""
-    root = Path(dataset.root).absolute()
+    root, classes = Path(dataset.root).absolute(), _class_names(dataset)
     paths = [Path(path).absolute() for path, _ in dataset.samples]
     names = [(path.relative_to(root) if path.is_relative_to(root) else path).as_posix() for path in paths]
-    labels = [dataset.classes[label] for _, label in dataset.samples]
-    return Listing(paths, names, labels, ["train"] * len(paths), root, dataset.classes)
+    numbers = [_scalar(label, row) for row, (_, label) in enumerate(dataset.samples)]
+    labels = [str(_named(label, classes, row)) for row, label in enumerate(numbers)]
+    stale = [name for name, given, target in zip(names, numbers, dataset.targets, strict=False) if given != target]
+    notes = notes_about({"The labels are those of the data set's items, though its `targets` differ": stale})
+    return Listing(paths, names, labels, ["train"] * len(paths), root, classes, notes, "an ImageFolder")
 
 
-def _read_part(dataset: Any) -> Part:
-    if hasattr(dataset, "column_names") and hasattr(dataset, "features"):
-        image = _find_column(dataset, "Image", ("image", "img", "path"))
-        label = _find_column(dataset, "ClassLabel", ("label", "labels", "class", "category"))
-        plain = dataset.with_format(None)
-        labels = ["" if value is None else _scalar(value) for value in plain[label]]
-        return Part(plain.select_columns(image), image, labels, getattr(dataset.features[label], "names", ()))
-    whole = dataset
-    while isinstance(whole, torch.utils.data.Subset):
-        whole = whole.dataset
-    return Part(dataset, 0, [_pair_label(dataset, row) for row in range(len(dataset))], getattr(whole, "classes", ()))
+def _is_from_hub(dataset: Any) -> bool:
+    return hasattr(dataset, "column_names") and hasattr(dataset, "features")
 
 
-def _find_column(dataset: Any, kind: str, usual_names: tuple[str, ...]) -> str:
+def _hub_part(dataset: Any, image_column: str | None, label_column: str | None) -> Part:
+    image = _find_column(dataset, image_column, "path_column", "Image", ("image", "img", "path"))
+    label = _find_column(dataset, label_column, "label_column", "ClassLabel", ("label", "labels", "class", "category"))
+    plain, feature = dataset.with_format(None), dataset.features[label]
+    names = _distinct(getattr(getattr(feature, "feature", feature), "names", ()))
+    values = [*plain[label]]
+    if all(value is None or (names and value == -1) for value in values):  # as the Hub hides many test labels
+        return Part(plain, image, [], names)
+    labels = [_named(_scalar(value, row), names, row) for row, value in enumerate(values)]
+    return Part(plain.select_columns(image), image, labels, names)
+
+
+def _find_column(dataset: Any, given: str | None, option: str, kind: str, usual_names: tuple[str, ...]) -> str:
     usual = [name for name in dataset.column_names if name.lower() in usual_names]
     typed = [name for name, feature in dataset.features.items() if type(feature).__name__ == kind]
-    found = [name for name in typed if name in usual] or typed or usual
-    if len(found) != 1:
-        raise NoisyzooError(
-            f"Cannot tell which of the columns {dataset.column_names} is the {usual_names[0]}. "
-            f"Rename it with dataset.rename_column(..., {usual_names[0]!r})."
-        )
+    found = [given] if given else [name for name in typed if name in usual] or typed or usual
+    if len(found) != 1 or found[0] not in dataset.column_names:
+        columns = dataset.column_names
+        raise NoisyzooError(f"Cannot tell which of the columns {columns} is the {usual_names[0]}. Set {option}.")
     return found[0]
 
 
-def _pair_label(dataset: Any, row: int) -> Any:
+def _torch_part(dataset: Any) -> Part:
+    """Numbers become names only if every data set inside this one names its classes."""
+    inner = [_innermost(dataset, row) for row in range(len(dataset))]
+    names = {key: _class_names(each) for key, each in {id(each): each for each in inner}.items()}
+    names = names if all(names.values()) else dict.fromkeys(names, ())
+    labels = [_named(_pair_label(dataset, row), names[id(each)], row) for row, each in enumerate(inner)]
+    return Part(dataset, 0, labels, [*dict.fromkeys(name for each in names.values() for name in each)])
+
+
+def _innermost(dataset: Any, row: int) -> Any:
+    if isinstance(dataset, Subset):
+        return _innermost(dataset.dataset, int(dataset.indices[row]))
+    if isinstance(dataset, ConcatDataset):
+        starts = [0, *dataset.cumulative_sizes]
+        which = bisect_right(starts, row % len(dataset)) - 1
+        return _innermost(dataset.datasets[which], row % len(dataset) - starts[which])
+    return dataset
+
+
+def _class_names(dataset: Any) -> Sequence[str]:
+    """What the numbers in its items stand for. Nothing does, once a target transform has changed them."""
+    names, numbers = getattr(dataset, "classes", None), getattr(dataset, "class_to_idx", None)
+    names = [] if names is None else [names[key] for key in sorted(names)] if _is_numbered(names) else [*names]
+    if isinstance(numbers, Mapping) and _is_numbered(by_number := {n: name for name, n in numbers.items()}):
+        names = [by_number[n] for n in sorted(by_number)] if len(by_number) == len(numbers) else names
+    elif numbers:
+        return ()
+    if transform := getattr(dataset, "target_transform", None):
+        with suppress(Exception):  # it need not take the numbers of classes that were left out
+            return _distinct(names) if all(transform(n) == n for n in range(len(names))) else ()
+        return ()
+    return _distinct(names)
+
+
+def _is_numbered(names: Any) -> bool:
+    return isinstance(names, Mapping) and {*names} == {*range(len(names))}
+
+
+def _distinct(names: Sequence[Any]) -> list[str]:
+    """ImageNet has two classes called crane."""
+    counts = Counter(map(str, names))
+    return [str(name) if counts[str(name)] == 1 else f"{name} ({number})" for number, name in enumerate(names)]
+
+
+def _pair_label(dataset: Any, row: int) -> str | int | None:
     try:
         item = dataset[row]
-    except (OSError, SyntaxError, Image.DecompressionBombError):
+    except (*DECODER_ERRORS, Image.DecompressionBombError):
         return None  # it fails again, and is reported, when the photos are checked
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise NoisyzooError(f"Each item must be a pair (image, label), but item {row} is a {type(item).__name__}.")
-    return "" if item[1] is None else _scalar(item[1])
+    return _scalar(item[1], row)
 
 
-def _scalar(label: Any) -> str | int:
+def _scalar(label: Any, row: int) -> str | int:
     value = label.tolist() if hasattr(label, "tolist") else label
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if value is None or not str(value).strip() or (isinstance(value, float) and math.isnan(value)):
+        raise NoisyzooError(f"Sample {row} has no label.")
     if isinstance(value, str):
         return value
     if isinstance(value, int | float) and float(value).is_integer():
         return int(value)
-    raise NoisyzooError(f"Each label must be one integer or string, not {value!r}.")
+    raise NoisyzooError(f"Each label must be one integer or string, but that of sample {row} is {value!r}.")
 
 
-def _label_name(part: Part, row: int) -> str:
-    label = part.labels[row]
-    if label is None:
-        return ""
-    if not str(label).strip():
-        raise NoisyzooError(f"Sample {row} has no label.")
-    if isinstance(label, str) or not part.class_names:
-        return str(label)
-    if not 0 <= label < len(part.class_names):
-        raise NoisyzooError(f"Sample {row} has the label {label}, but there are {len(part.class_names)} classes.")
-    return str(part.class_names[label])
+def _named(label: str | int | None, class_names: Sequence[str], row: int) -> str | int | None:
+    if not isinstance(label, int) or not class_names:
+        return label
+    if not 0 <= label < len(class_names):
+        raise NoisyzooError(f"Sample {row} has the label {label}, but there are {len(class_names)} classes.")
+    return class_names[label]
 
 
-def _class_order(parts: dict[str, Part]) -> list[str]:
+def _class_order(train: Sequence[Part]) -> Sequence[str]:
     """The training set's own numbering, so that the model's outputs mean what its labels do."""
-    train = [part for key, part in parts.items() if SPLIT_NAMES[key.lower()] == "train"]
     if train and train[0].class_names:
-        return [str(name) for name in train[0].class_names]
+        return train[0].class_names
     return [str(label) for label in sorted({each for part in train for each in part.labels if isinstance(each, int)})]
 
 
@@ -160,6 +232,8 @@ def _as_image(value: Any) -> str | Path | Image.Image:
     pixels = value.detach().cpu() if isinstance(value, torch.Tensor) else torch.from_numpy(value.copy())
     if pixels.ndim == 3 and pixels.shape[0] > 4:
         pixels = pixels.permute(2, 0, 1)
+    if pixels.dtype in (torch.uint16, torch.int16) and (pixels.ndim == 2 or len(pixels) == 1):
+        return Image.fromarray(pixels.reshape(pixels.shape[-2:]).int().numpy())
     top = 1 if pixels.is_floating_point() else 255
     if pixels.float().min() < -1e-3 or pixels.float().max() > top + 1e-3 or (pixels.ndim == 3 and len(pixels) > 4):
         raise NoisyzooError(

@@ -1,35 +1,37 @@
-"""Class folders, with or without `train/`, `val/` and `test/` above them."""
+"""A folder of photos: by its class folders, or by the tables that lie in it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, Note, notes_about
-from noisyzoo.data.walk import walk_folder
+from noisyzoo.data.user import headers
+from noisyzoo.data.user.class_folders import UnclearFoldersError, list_class_folders
+from noisyzoo.data.user.listing import UNLISTED, Listing, Note, is_unlisted, joined, notes_about, tidy_label
+from noisyzoo.data.user.names import is_no_class
+from noisyzoo.data.user.table_listing import RUN_LABELS, Choices, list_table_file, split_of_table
+from noisyzoo.data.user.tables import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, NoLabelsError, read_table
+from noisyzoo.data.walk import FolderContents, walk_folder
 from noisyzoo.errors import NoisyzooError
 
+NOT_LABELS = re.compile(r"submission|readme|licen[cs]e|citation|requirements", re.IGNORECASE)
+MAX_TABLES = 12  # more than these in one folder are notes on single photos
 
-def list_folders(root: Path) -> Listing:
+
+def list_folder(root: Path, choices: Choices) -> Listing:
     found = walk_folder(root)
-    photos = [name.split("/") for name in found.images]
-    other_files = [name for name in found.other_files if "/" in name]
-    split_of = _split_folders(photos)
-    names, labels, splits, unlabelled = [], [], [], []
-    for parts in sorted(photos):
-        depth = int(parts[0] in split_of)
-        if len(parts) < depth + 2 or (not depth and "train" in split_of.values()):
-            unlabelled.append("/".join(parts))
-        else:
-            names.append("/".join(parts))
-            labels.append(parts[depth])
-            splits.append(split_of.get(parts[0], "train"))
-    if not names:
-        raise NoisyzooError(_why_empty(root, unlabelled, other_files))
-    findings = {"Photos outside the class folders were left out": unlabelled}
-    notes = notes_about(findings | replace(found, other_files=other_files).left_out)
-    return Listing([root / name for name in names], names, labels, splits, root, notes=notes, layout="class folders")
+    if found.runs == ["."] and (root / RUN_LABELS).is_file():
+        return list_table_file(root / RUN_LABELS, choices)
+    level = int(choices.label_column) if (choices.label_column or "").isdecimal() else None
+    tables = [] if level else _tables_in(found)
+    if not level and choices != Choices():
+        listing, tables = _list_tables(root, found, tables, choices)
+    else:
+        listing, tables = _choose_layout(root, found, tables, level)
+    others = [name for name in found.other_files if "/" in name and name not in tables]
+    return replace(listing, notes=listing.notes + notes_about(replace(found, other_files=others).left_out))
 
 
 def find_photos(given: Sequence[Path]) -> tuple[list[Path], list[Note]]:
@@ -50,23 +52,91 @@ def find_photos(given: Sequence[Path]) -> tuple[list[Path], list[Note]]:
     return paths, notes_about(left_out)
 
 
-def _split_folders(photos: list[list[str]]) -> dict[str, str]:
-    """A folder called `train` may be a class of vehicles. It is a split only if it has class folders of its own."""
-    below: dict[str, set[str]] = {parts[0]: set() for parts in photos if len(parts) > 1}
-    for parts in photos:
-        if len(parts) > 2:
-            below[parts[0]].add(parts[1])
-    named = {folder: SPLIT_NAMES[folder.lower()] for folder in below if folder.lower() in SPLIT_NAMES}
-    has_train = any(split == "train" and len(below[folder]) > 1 for folder, split in named.items())
-    if has_train or named.keys() == below.keys():
-        return named
-    return {folder: split for folder, split in named.items() if below[folder] & below.keys()}
+def _tables_in(found: FolderContents) -> list[str]:
+    """At the top, or in a folder such as `train` or `annotations`, or Hugging Face's metadata at any depth."""
+    by_folder, tops = defaultdict(list), {name.partition("/")[0] for name in found.images}
+
+    def may_hold_tables(folder: str) -> bool:
+        return is_no_class(folder) or folder == "meta" or tops == {folder}
+
+    for path in map(PurePosixPath, found.other_files):
+        is_table = path.suffix.lower() in TABLE_SUFFIXES and not NOT_LABELS.search(path.name)
+        if is_table and (path.stem == "metadata" or all(map(may_hold_tables, path.parent.parts))):
+            by_folder[path.parent].append(str(path))
+    return [name for names in by_folder.values() if len(names) <= MAX_TABLES for name in names]
 
 
-def _why_empty(root: Path, unlabelled: list[str], other_files: list[str]) -> str:
-    if tables := sorted(root.glob("*.csv")):
-        return f"{root} has no class folders. If {tables[0].name} holds the labels, give its path instead."
-    if unlabelled:
-        return f"The photos in {root} have no labels. Put them in one folder for each class, or list them in a CSV."
-    example = f" It has files such as {other_files[0]!r}." if other_files else ""
+def _choose_layout(
+    root: Path, found: FolderContents, tables: list[str], level: int | None
+) -> tuple[Listing, list[str]]:
+    """The listing, and the tables that it came from. Class folders win, unless a table shows that they are none."""
+    try:
+        if not found.images:
+            raise UnclearFoldersError(_why_empty(root, found))
+        by_folders = list_class_folders(root, found.images, level)
+    except UnclearFoldersError as unclear:
+        try:
+            return _list_tables(root, found, tables, Choices())
+        except NoLabelsError as error:
+            raise NoisyzooError(f"{unclear}\n{error}" if tables else f"{unclear}{_workbook(found)}") from None
+    try:
+        by_tables, used = _list_tables(root, found, tables, Choices())
+    except NoisyzooError as error:
+        if not isinstance(error, NoLabelsError) and any(Path(name).stem == "metadata" for name in tables):
+            raise
+        unread = notes_about({"The classes are the folders, and these tables were not used": tables})
+        return replace(by_folders, notes=by_folders.notes + unread), tables
+
+    folder_of = dict(zip(by_folders.names, map(tidy_label, by_folders.labels), strict=True))
+    listed = zip(by_tables.names, map(tidy_label, by_tables.labels), strict=True)
+    pairs = {(folder_of[name], label) for name, label in listed if name in folder_of}
+    folders, labels = {folder for folder, _ in pairs}, {label for _, label in pairs}
+    alike = len(pairs) == len(folders) == len(labels)
+    says_more = by_tables.verified or by_tables.votes or not {*by_tables.splits} <= {*by_folders.splits}
+    if alike and not says_more:
+        return by_folders, used
+    if all(Path(name).stem == "metadata" for name in used):
+        return by_tables, used
+    if not alike and folders.isdisjoint(labels) and read_table(root / used[0]).find(headers.LABEL) is not None:
+        raise NoisyzooError(
+            f"{root} has folders such as {min(folders)!r}, but {used[0]} gives their photos labels such as "
+            f"{min(labels)!r}. Give {root / used[0]} to use the table, or --label-column 1 to use the folders."
+        )
+    note = Note(f"The folders were read, though {used[0]} has other labels or splits. Give that file to use them.")
+    return replace(by_folders, notes=[*by_folders.notes, note]), used
+
+
+def _list_tables(root: Path, found: FolderContents, tables: list[str], choices: Choices) -> tuple[Listing, list[str]]:
+    """One table, or one for each split or folder."""
+    parts, skipped = {}, {}
+    for name in tables:
+        split = split_of_table(root / name, root) or "train"
+        try:
+            parts[name] = list_table_file(root / name, choices, split=split, top=root)
+        except NoLabelsError as error:
+            skipped[name] = str(error)
+    lost_training = [name for name in skipped if split_of_table(root / name, root) == "train"]
+    if not parts or (lost_training and not any("train" in part.splits for part in parts.values())):
+        advice = f"{root} holds no table of labels, which --path-column, --label-column NAME and --images are for."
+        raise NoLabelsError(next((skipped[name] for name in [*lost_training, *skipped]), advice))
+    places = {(Path(name).parent, split_of_table(root / name, root)) for name in parts}
+    unnamed = [name for name in parts if not split_of_table(root / name, root) and Path(name).stem != "metadata"]
+    if len(parts) > 1 and (unnamed or len(places) < len(parts)):
+        raise NoisyzooError(f"{root} holds several tables of labels: {', '.join(parts)}. Give the one to use.")
+    listing = joined([*parts.values()], root)
+    findings = {
+        UNLISTED: sorted({*found.images} - {*listing.names}),
+        "Tables without labels were left out": [*skipped],
+    }
+    notes = [note for note in listing.notes if not is_unlisted(note)] + notes_about(findings)
+    return replace(listing, notes=notes), [*parts, *skipped]
+
+
+def _why_empty(root: Path, found: FolderContents) -> str:
+    example = f" It has files such as {found.other_files[0]!r}." if found.other_files else ""
     return f"{root} holds no photos in a supported format ({', '.join(sorted(IMAGE_SUFFIXES))}).{example}"
+
+
+def _workbook(found: FolderContents) -> str:
+    books = [name for name in found.other_files if Path(name).suffix.lower() in WORKBOOK_SUFFIXES]
+    return f' If {books[0]} holds the labels, save it as "CSV UTF-8" and give that file.' if books else ""

@@ -1,16 +1,18 @@
 """What every reader of a user's data returns, before any photo is opened."""
 
+import os
+import posixpath
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from noisyzoo.data.images import ImageSource
 
-SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+UNLISTED = "Photos that no table lists were left out"
 MAX_CLASSES_DESCRIBED = 100
 
 
@@ -48,6 +50,38 @@ class Listing:
     layout: str = "a data set"  # how the data was understood, in words
     verified: list[bool] | None = None  # whether a person has confirmed the label
     votes: Sequence[Vote] = ()  # where several annotators gave labels; `labels` then holds the majority
+
+
+def joined(parts: Sequence[Listing], root: Path | None = None) -> Listing:
+    """Listings of files as one, with names relative to `root` or else to the folder that holds them all."""
+    root = root or Path(os.path.commonpath([str(part.root) for part in parts]))
+
+    def renamed(part: Listing, names: Sequence[str]) -> list[str]:
+        folder = part.root or root
+        prefix = (folder.relative_to(root) if folder.is_relative_to(root) else folder).as_posix()
+        return [*names] if prefix == "." else [posixpath.join(prefix, name) for name in names]
+
+    names = [name for part in parts for name in renamed(part, part.names)]
+    unlisted = {n for part in parts for note in part.notes if is_unlisted(note) for n in renamed(part, note.items)}
+    notes = [note for part in parts for note in part.notes if not is_unlisted(note)]
+    starts = accumulate((len(part.names) for part in parts), initial=0)
+    verified = [each for part in parts for each in part.verified or [False] * len(part.names)]
+    return Listing(
+        [root / name for name in names],
+        names,
+        [label for part in parts for label in part.labels],
+        [split for part in parts for split in part.splits],
+        root,
+        class_order=sorted({name for part in parts for name in part.class_order}),
+        notes=notes + notes_about({UNLISTED: sorted(unlisted - {*names})}),
+        layout=", and ".join(part.layout for part in parts),
+        verified=verified if any(part.verified for part in parts) else None,
+        votes=[vote._replace(row=start + vote.row) for part, start in zip(parts, starts) for vote in part.votes],  # noqa: B905
+    )
+
+
+def is_unlisted(note: Note) -> bool:
+    return note.message.startswith(UNLISTED)
 
 
 def describe(listing: Listing) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,12 @@ import torch
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.grey import GreyRange
 from noisyzoo.data.images import GreyScaled, StreamedImages
-from noisyzoo.data.user.datasets import list_dataset
-from noisyzoo.data.user.folders import list_folders
-from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
+from noisyzoo.data.user.datasets import list_dataset, split_of_key
+from noisyzoo.data.user.folders import list_folder
+from noisyzoo.data.user.listing import Listing, Note, joined, notes_about, tidy_label
 from noisyzoo.data.user.survey import Track, survey_photos
-from noisyzoo.data.user.tables import list_csv
-from noisyzoo.data.walk import MAX_PHOTOS
+from noisyzoo.data.user.table_listing import Choices, list_data_frame, list_table_file
+from noisyzoo.data.user.tables import is_data_frame
 from noisyzoo.errors import NoisyzooError
 
 
@@ -65,13 +65,30 @@ def list_user_data(
     label_column: str | None = None,
     images: str | os.PathLike[str] | None = None,
 ) -> Listing:
-    """`data` is a folder, a table, or a torch or Hugging Face data set."""
+    """`data` is a folder, a table's file, a pandas table, a torch or Hugging Face data set, or a mapping by split."""
+    folder = None if images is None else Path(images).expanduser().absolute()
+    if folder and not folder.is_dir():
+        raise NoisyzooError(f"--images needs a folder, and {images} is none.")
+    path_name, label_name = (None if name is None else str(name) for name in (path_column, label_column))
+    return _list(data, Choices(path_name, label_name, folder))
+
+
+def _list(data: Any, choices: Choices) -> Listing:
+    if is_data_frame(data):
+        return list_data_frame(data, choices)
+    if isinstance(data, Mapping) and data and all(map(_names_files, data.values())):
+        parts = [(split_of_key(key), _list(part, choices)) for key, part in data.items()]
+        return joined([replace(part, splits=[split] * len(part.names)) for split, part in parts])
     if not isinstance(data, str | os.PathLike):
-        return list_dataset(data, MAX_PHOTOS)
+        return list_dataset(data, choices.path_column, choices.label_column)
     path = Path(data).expanduser().absolute()
     if not path.exists():
         raise NoisyzooError(f"{data} does not exist. Give a folder of class folders, or a CSV of paths and labels.")
-    return list_folders(path) if path.is_dir() else list_csv(path, MAX_PHOTOS)
+    return list_folder(path, choices) if path.is_dir() else list_table_file(path, choices)
+
+
+def _names_files(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike) or is_data_frame(data)
 
 
 def check_user_data(listing: Listing, *, track: Track = iter) -> UserData:

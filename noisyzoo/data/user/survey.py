@@ -2,16 +2,21 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from noisyzoo.data.grey import GreyRange, describe_range, is_deep, shared_range, value_range
-from noisyzoo.data.images import ImageSource, UnreadableImageError, decode_image, holds_deep_grey, open_image
+from noisyzoo.data.images import (
+    ImageSource,
+    UnreadableImageError,
+    decode_image,
+    holds_deep_grey,
+    in_threads,
+    open_image,
+)
 from noisyzoo.data.user.listing import Listing, Note, notes_about
 from noisyzoo.errors import NoisyzooError
 
@@ -101,9 +106,4 @@ def _looks(listing: Listing, rows: Sequence[int]) -> Iterator[Look | str]:
         extremes = value_range(image) * 3 if deep else tuple(np.ravel(image.getextrema()).tolist())
         return Look(hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()[:16], deep, extremes)
 
-    if listing.root is None:  # a data set's own code may not be safe in threads
-        yield from map(look_at, rows)
-        return
-    with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
-        for start in range(0, len(rows), 256):
-            yield from pool.map(look_at, rows[start : start + 256])
+    return in_threads(look_at, rows, listing.source)

@@ -1,175 +1,212 @@
-"""A CSV of paths and labels, as programs and spreadsheets save it."""
+"""A table's cells as text, whether it is a CSV, a list with spaces, JSON lines, Parquet or a pandas table."""
 
 import csv
-import io
+import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
 
 from noisyzoo.cells import from_cell
+from noisyzoo.data import walk
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.data.user.listing import SPLIT_NAMES, Listing, Note, notes_about
+from noisyzoo.data.user.headers import ANNOTATOR, KNOWN_HEADERS, header_forms
 from noisyzoo.errors import NoisyzooError
 
-MAX_BYTES = 500_000_000
-DELIMITERS = ",;\t|"
-HEADER_LINES = 50
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
+MAX_BYTES, MAX_VOTES = 500_000_000, 5_000_000
+DELIMITERS = "\t;|,"
+HEAD_LINES = 100
+SPACED_LINE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})|\S+) +(.+)", re.IGNORECASE)
 
-# Without case, spaces, punctuation or a plural s. Where several are present, the earliest here wins.
-PATH_HEADERS = ["path", "filepath", "imagepath", "imgpath", "filename", "imagefile", "imagename", "file", "fname"]
-PATH_HEADERS += ["image", "img", "photo", "picture", "imageid"]
-LABEL_HEADERS = ("label", "labelname", "class", "classname", "category", "target", "tag", "labelid", "classid", "given")
-SPLIT_HEADERS = ("split", "subset", "partition", "set")
+
+class NoLabelsError(NoisyzooError):
+    """The file is no table of labels at all, so a folder that holds it can do without it."""
+
+
+class Several(str):
+    """A cell that held a list or an object."""
 
 
 @dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    skipped_lines: int
-    width: int
-    path: int
-    label: int
-    split: int | None = None
-    root: int | None = None
-    header: tuple[str, ...] = ()
+class Table:
+    """`lines` names each row as its owner sees it. Without a header, the columns are called 1, 2 and so on."""
+
+    name: str
+    header: list[str]
+    rows: list[list[str]] = field(default_factory=list)
+    lines: list[Any] = field(default_factory=list)
+
+    def find(self, headers: Iterable[str]) -> int | None:
+        """The column that has the earliest of these headers."""
+        forms = [header_forms(cell) for cell in self.header]
+        return next((column for name in headers for column, each in enumerate(forms) if name in each), None)
+
+    def column(self, position: int) -> list[str]:
+        return [from_cell(row[position]) if position < len(row) else "" for row in self.rows]
 
 
-def list_csv(table: Path, max_photos: int) -> Listing:
-    text = _read_text(table)
-    layout = _find_layout(table, text)
-    paths, labels, splits, roots, blank = [], [], [], set(), []
-    for line, cells in _rows(table, text, layout):
-        paths.append(from_cell(cells[layout.path]))
-        labels.append(from_cell(cells[layout.label]))
-        splits.append("train" if layout.split is None else _split(table, line, cells[layout.split]))
-        roots.add("" if layout.root is None else from_cell(cells[layout.root]).strip())
-        if not (paths[-1].strip() and labels[-1].strip()):
-            blank.append(f"row {line}: {paths[-1].strip() or labels[-1].strip()}")
-        if len(paths) > max_photos:
-            raise NoisyzooError(f"{table} lists more than {max_photos:,} photos, which is the limit. Split the set.")
-    if blank:
-        raise NoisyzooError(Note(f"{table} has a blank path or label. Fill in or delete:", blank).brief())
-    if not paths:
-        raise NoisyzooError(f"{table} has a header but no rows.")
-    if len(roots := roots - {""}) > 1:
-        raise NoisyzooError(f"The root column of {table} must name one folder, but names {len(roots)}.")
-
-    root = _photo_folder(table, paths, roots)
-    names = [_name(root, path) for path in paths]
-    order = sorted(range(len(names)), key=lambda row: names[row].split("/"))  # as class folders are listed
-    names, labels, splits = ([column[row] for row in order] for column in (names, labels, splits))
-    return Listing([root / name for name in names], names, labels, splits, root, notes=_rival_columns(layout))
-
-
-def _read_text(table: Path) -> str:
-    if table.suffix.lower() in (".xlsx", ".xls", ".xlsm", ".ods", ".numbers"):
-        raise NoisyzooError(f'{table} is a workbook. Save it as "CSV UTF-8", and give that file.')
-    if table.stat().st_size > MAX_BYTES:
-        raise NoisyzooError(f"{table} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a CSV.")
+def read_table(path: Path, headers: Collection[str] = ()) -> Table:
+    """`headers` are column names that the user has given, which help to find the header row."""
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOK_SUFFIXES:
+        raise NoisyzooError(f'{path} is a workbook. Save it as "CSV UTF-8", and give that file.')
+    if path.stat().st_size > MAX_BYTES:
+        raise NoisyzooError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a table.")
     try:
-        return table.read_text(encoding="utf-8-sig")
+        if suffix == ".parquet":
+            return _read_parquet(path)
+        return _read_json_lines(path) if suffix in (".jsonl", ".ndjson") else _read_text(path, headers)
     except UnicodeDecodeError:
-        raise NoisyzooError(f'{table} is not UTF-8 text. Give a folder, or a table saved as "CSV UTF-8".') from None
+        raise NoisyzooError(f'{path} is not UTF-8 text. Give a folder, or a table saved as "CSV UTF-8".') from None
 
 
-def _find_layout(table: Path, text: str) -> Layout:
-    """The header may follow a title. Two columns need no header, since only one of them holds file names."""
-    for number, line in enumerate(islice(io.StringIO(text), HEADER_LINES)):
-        readings = {each: next(csv.reader([line[:100_000]], delimiter=each), []) for each in DELIMITERS}
-        for delimiter, cells in readings.items():
-            path, label = _column(cells, PATH_HEADERS), _column(cells, LABEL_HEADERS)
-            if path is not None and label is not None:
-                optional = _column(cells, SPLIT_HEADERS), _column(cells, ("root",))
-                return Layout(delimiter, number + 1, len(cells), path, label, *optional, header=tuple(cells))
-        for delimiter, cells in readings.items():
-            filled = [column for column, cell in enumerate(cells) if cell.strip()]
-            photos = [column for column in filled if Path(cells[column].strip()).suffix.lower() in IMAGE_SUFFIXES]
-            if len(filled) == 2 and len(photos) == 1 and _no_photos_before(text, number):
-                return Layout(delimiter, number, len(cells), photos[0], sum(filled) - photos[0])
-    first = next((line.strip() for line in io.StringIO(text) if line.strip()), "")
-    found = f"Its first line is {first[:100]!r}." if first else "It is empty."
-    raise NoisyzooError(f'{table} needs a column "path" and a column "label". {found}')
+def is_data_frame(data: Any) -> bool:
+    return hasattr(data, "itertuples") and hasattr(data, "columns")
 
 
-def _no_photos_before(text: str, line: int) -> bool:
-    """Or a row of data would be taken for a title, and lost."""
-    above = "".join(islice(io.StringIO(text), line)).lower()
-    return not any(suffix in above for suffix in IMAGE_SUFFIXES)
+def table_of(frame: Any, name: str = "the table") -> Table:
+    """A pandas table. Its rows are named by its index, which is also a column unless it only counts them."""
+    header, lines = [*map(str, frame.columns)], frame.index.tolist()
+    _check_length(name, len(frame), header)
+    values = frame.astype(object).where(frame.notna(), None)
+    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
+        header = [str(frame.index.name or "index"), *header]
+    rows = [[*map(_text, row)] for row in values.itertuples(len(header) > len(frame.columns), None)]
+    return Table(name, header, rows, lines)
 
 
-def _matches(cell: str, header: str) -> bool:
-    return re.sub(r"[\W_]", "", cell.lower()) in (header, f"{header}s", f"{header}es")
-
-
-def _column(cells: list[str], headers: Sequence[str]) -> int | None:
-    return next((column for name in headers for column, cell in enumerate(cells) if _matches(cell, name)), None)
-
-
-def _rival_columns(layout: Layout) -> list[Note]:
-    rivals = [
-        cell
-        for column, cell in enumerate(layout.header)
-        if column != layout.label and any(_matches(cell, name) for name in (*LABEL_HEADERS, "suggested"))
-    ]
-    chosen = layout.header[layout.label] if rivals else ""
-    return notes_about({f"Labels were read from the column {chosen!r}, and not from these columns": rivals})
-
-
-def _rows(table: Path, text: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text), layout.skipped_lines, None)
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
-    header = [cell.strip() for cell in layout.header]
-    line = layout.skipped_lines + 1
+def _read_parquet(path: Path) -> Table:
     try:
-        for cells in reader:
-            plain = [cell.strip() for cell in cells]
-            if any(plain[layout.width :]):
-                raise NoisyzooError(
-                    f"Row {line} of {table} has {len(cells)} cells, but there are {layout.width} columns. "
-                    f"Put quotes round any cell that holds {layout.delimiter!r}."
-                )
-            if any(plain) and plain != header:
-                yield line, cells + [""] * (layout.width - len(cells))
-            line = layout.skipped_lines + reader.line_num + 1
-    except csv.Error as error:
-        raise NoisyzooError(f"Row {line} of {table} has a stray or unclosed quote: {error}.") from None
-
-
-def _split(table: Path, line: int, cell: str) -> str:
-    if split := SPLIT_NAMES.get(cell.strip().lower() or "train"):
-        return split
-    raise NoisyzooError(f"Row {line} of {table} has the split {cell!r}. Use train, val or test, or rename the column.")
-
-
-def _photo_folder(table: Path, paths: list[str], named: set[str]) -> Path:
-    beside = table.parent
-    folders = [*(beside / root for root in named), beside, beside / "images", beside / table.stem]
-    sample = paths[:: max(1, len(paths) // 50)]
-    for folder in folders:
-        if any(_exists(folder / _name(folder, path)) for path in sample):
-            return folder
-    example = paths[0].strip()
-    advice = "Paths are relative to the CSV's folder, or to the folder in a column called root."
-    if PureWindowsPath(example).drive and not Path(example).drive:
-        advice = f"That is a path on a Windows drive. {advice}"
-    elif "://" in example:
-        advice = f"Photos are not downloaded. {advice}"
-    elif not Path(example).suffix:
-        advice = f"File names need their extension. {advice}"
-    raise NoisyzooError(f"The photos listed in {table} are not in {folders[0]}, for example {example!r}. {advice}")
-
-
-def _name(root: Path, cell: str) -> str:
-    """With forward slashes, and relative to the root if it lies below it."""
-    tidy = cell.strip().replace("\\", "/")
-    path = Path(cell if tidy != cell and _exists(root / cell) else tidy)
-    return (path.relative_to(root) if path.is_absolute() and path.is_relative_to(root) else path).as_posix()
-
-
-def _exists(path: Path) -> bool:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise NoisyzooError(f"Reading {path} needs pyarrow. Install it, or save the table as a CSV.") from None
     try:
-        return path.is_file()
-    except OSError:  # such as a name that is too long
-        return False
+        with parquet.ParquetFile(path) as file:
+            _check_length(path, file.metadata.num_rows, file.schema_arrow.names)
+            return _from_records(path, dict(enumerate(file.read().to_pylist(), 1)))
+    except (ArrowException, OSError) as error:
+        raise NoisyzooError(f"{path} is not a readable Parquet file: {error}") from None
+
+
+def _read_json_lines(path: Path) -> Table:
+    records = {}
+    with path.open(encoding="utf-8-sig") as file:
+        for line, text in enumerate(file, 1):
+            if not text.strip():
+                continue
+            try:
+                records[line] = {**json.loads(text)}
+            except (ValueError, TypeError, RecursionError):
+                raise NoisyzooError(f"Row {line} of {path} is not one whole JSON object.") from None
+            if len(records) == 1:
+                _check_length(path, _count_lines(path), [*records[line]])
+    return _from_records(path, records)
+
+
+def _from_records(path: Path, records: dict[int, dict[str, Any]]) -> Table:
+    header = [*dict.fromkeys(key for record in records.values() for key in record)]
+    return Table(str(path), header, [[_text(each.get(key)) for key in header] for each in records.values()], [*records])
+
+
+def _text(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple) and len(value) < 2:
+        return _text(value[0]) if value else ""
+    if isinstance(value, float):  # one gap turns a column of whole numbers into floats
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    return "" if value is None else str(value) if isinstance(value, str | int | Path) else Several(str(value)[:100])
+
+
+def _read_text(path: Path, headers: Collection[str]) -> Table:
+    with path.open(encoding="utf-8-sig") as file:
+        head = [*islice(iter(lambda: file.readline(50_000), ""), HEAD_LINES)]
+        delimiter = _delimiter(head)
+        first_row, header, width = _find_header([next(_split([line], delimiter)) for line in head], headers)
+        if not width:
+            first = next((line.strip() for line in head if line.strip()), "")
+            found = f"Its first line is {first[:100]!r}." if first else "It is empty."
+            raise NoLabelsError(f'{path} needs a column "path" and a column "label". {found}')
+        table = Table(str(path), header or [str(number + 1) for number in range(width)])
+        _check_length(path, _count_lines(path) - first_row, table.header)
+        file.seek(0)
+        reader, line = _split(islice(file, first_row, None), delimiter, strict=True), first_row + 1
+        try:
+            for cells in reader:
+                plain = [cell.strip() for cell in cells]
+                if any(plain[width:]):
+                    raise NoisyzooError(
+                        f"Row {line} of {path} has {len(cells)} cells, but there are {width} columns. "
+                        f"Put quotes round any cell that holds {delimiter!r}."
+                    )
+                if any(plain) and plain[:width] != header:  # joined files repeat their header
+                    table.rows.append(cells[:width])
+                    table.lines.append(line)
+                line += 1 + sum(cell.count("\n") for cell in cells)
+        except csv.Error as error:
+            raise NoisyzooError(f"Row {line} of {path} has a stray or unclosed quote: {error}.") from None
+    return table
+
+
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+    if delimiter != " ":
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return map(_split_at_spaces, lines)
+
+
+def _split_at_spaces(line: str) -> list[str]:
+    """Such lists have no quotes, so a name ends at its suffix, and only numbers make further columns."""
+    if not (match := SPACED_LINE.fullmatch(line.strip())):
+        return [line.strip()]
+    return [match[1], *(match[2].split() if re.fullmatch(r"[-\d. ]+", match[2]) else [match[2]])]
+
+
+def _delimiter(head: Sequence[str]) -> str:
+    """The one that sets most file names apart, and else the one that cuts most lines into equally many cells."""
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = [row for line in head if len(row := next(_split([line], delimiter))) > 1]
+        if delimiter == " ":
+            rows = [row for row in rows if not any(each in row[1] for each in DELIMITERS)]
+        return sum(map(_names_photo, rows)), max(Counter(map(len, rows)).values(), default=0)
+
+    return max(DELIMITERS + " ", key=merit)
+
+
+def _find_header(head: Sequence[list[str]], headers: Collection[str]) -> tuple[int, list[str], int]:
+    """Where the rows start, the header if there is one, and the number of columns. A title may come first."""
+    known = KNOWN_HEADERS.union(*(header_forms(name) for name in headers if not name.isdecimal()))
+
+    rows = [at for at, row in enumerate(head) if sum(bool(cell.strip()) for cell in row) > 1]
+    if not rows:
+        return 0, [], 0
+    first_photo = next((at for at in rows if _names_photo(head[at])), None)
+    above = [at for at in rows if first_photo is None or at < first_photo]
+    recognised = {at: sum(not known.isdisjoint(header_forms(cell)) for cell in head[at]) for at in above}
+    best = max(above, key=recognised.__getitem__, default=None)
+    if best is None or recognised[best] < (1 if first_photo is None else 2):
+        best = above[-1] if above and first_photo is not None else None
+    if best is None:
+        start = min([rows[0], *(at for at, row in enumerate(head) if _names_photo(row))])
+        return start, [], len(head[rows[0]])
+    return best + 1, [cell.strip() for cell in head[best]], len(head[best])
+
+
+def _names_photo(cells: Iterable[str]) -> bool:
+    return any(walk.is_image_name(cell.strip()) for cell in cells)
+
+
+def _count_lines(path: Path) -> int:
+    with path.open(encoding="utf-8-sig") as file:
+        return sum(1 for _ in islice((line for line in file if line.strip(DELIMITERS + " \n")), MAX_VOTES + HEAD_LINES))
+
+
+def _check_length(name: object, count: int, header: list[str]) -> None:
+    if Table("", header).find(ANNOTATOR) is None and count > walk.MAX_PHOTOS:
+        raise walk.too_many_photos(name)
+    if count > MAX_VOTES:
+        raise NoisyzooError(f"{name} holds more than {MAX_VOTES:,} votes, which is the limit. Split the set.")

@@ -1,0 +1,167 @@
+"""Which columns of a table hold the paths, the labels and the rest, and what their cells say."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from noisyzoo.data.user import headers
+from noisyzoo.data.user.listing import Note
+from noisyzoo.data.user.names import SPLIT_NAMES, split_named
+from noisyzoo.data.user.tables import NoLabelsError, Several, Table
+from noisyzoo.data.walk import is_image_name
+from noisyzoo.errors import NoisyzooError
+
+ANSWERS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x"), True)
+ANSWERS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", ""), False)
+SAMPLED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in `table`. Several `labels` are one-hot columns."""
+
+    table: Table
+    path: int
+    labels: list[int]
+    split: int | None
+    root: int | None
+    verified: int | None
+    annotator: int | None
+
+    @property
+    def unused(self) -> list[str]:
+        used = {self.path, *self.labels, self.split, self.root, self.verified, self.annotator}
+        return [name for column, name in enumerate(self.table.header) if column not in used and name]
+
+    def describe(self) -> str:
+        header = self.table.header
+        labels = f"{len(self.labels)} one-hot columns" if len(self.labels) > 1 else repr(header[self.labels[0]])
+        split = "" if self.split is None else f", splits from {header[self.split]!r}"
+        unused = f"; not used: {_listed(self.unused)}" if self.unused else ""
+        return f"paths from the column {header[self.path]!r}, labels from {labels}{split}{unused}"
+
+    def read_labels(self) -> list[str]:
+        table = self.table
+        if len(self.labels) == 1:
+            labels = table.column(self.labels[0])
+            several = {row: label for row, label in enumerate(labels) if isinstance(label, Several)}
+            refuse_rows(table, "has a list or an object for a label, but a photo takes one label", several)
+            return labels
+        hot = [[table.header[at] for at in self.labels if ANSWERS.get(_plain(row[at]), True)] for row in table.rows]
+        refuse_rows(
+            table,
+            "looks one-hot, but these rows do not have exactly one 1. Correct them, or choose with --label-column",
+            {row: ", ".join(names) or "none" for row, names in enumerate(hot) if len(names) != 1},
+        )
+        return [names[0] for names in hot]
+
+    def read_splits(self, default: str) -> list[str]:
+        table = self.table
+        if self.split is None:
+            return [default] * len(table.rows)
+        if flag := headers.header_forms(table.header[self.split]) & headers.SPLIT_FLAGS.keys():
+            yes, no = headers.SPLIT_FLAGS[flag.pop()]
+            return [yes if answer else no for answer in self.read_answers(self.split)]
+        cells = table.column(self.split)
+        meaning = {cell: split_named(cell) if cell.strip() else default for cell in {*cells}}
+        for line, cell in zip(table.lines, cells, strict=True):
+            if not meaning[cell]:
+                advice = "Use train, val or test, or rename the column."
+                raise NoisyzooError(f"Row {line} of {table.name} has the split {cell!r}. {advice}")
+        return [str(meaning[cell]) for cell in cells]
+
+    def read_answers(self, column: int) -> list[bool]:
+        cells = self.table.column(column)
+        unclear = {row: cell for row, cell in enumerate(cells) if _plain(cell) not in ANSWERS}
+        refuse_rows(self.table, f"must have 1 or 0 in the column {self.table.header[column]!r}", unclear)
+        return [ANSWERS[_plain(cell)] for cell in cells]
+
+
+def choose_columns(table: Table, path_column: str | None, label_column: str | None) -> Columns:
+    if not table.rows:
+        raise NoLabelsError(f"{table.name} has {'a header but ' if table.header else ''}no rows.")
+    sample = Table(table.name, table.header, table.rows[:: max(1, len(table.rows) // SAMPLED_ROWS)])
+    values = [[cell.strip() for cell in sample.column(column)] for column in range(len(table.header))]
+    path = _named(table, path_column, "--path-column") if path_column else _path_column(table, values)
+    label = _named(table, label_column, "--label-column") if label_column else table.find(headers.LABEL)
+    if label == path:
+        raise NoisyzooError(f"The column {table.header[path]!r} of {table.name} cannot hold both paths and labels.")
+
+    def optional(names: Sequence[str]) -> int | None:
+        return None if (column := table.find(names)) in (path, label) else column
+
+    split = optional([*headers.SPLIT, *headers.SPLIT_FLAGS])
+    root, verified, annotator = map(optional, (headers.ROOT, headers.VERIFIED, headers.ANNOTATOR))
+    others = [
+        column
+        for column, name in enumerate(table.header)
+        if column not in (path, label, split, root, verified, annotator)
+        and any(values[column])
+        and not (headers.header_forms(name) & {*headers.ROW_NUMBER} and len({*values[column]}) == len(sample.rows))
+    ]
+    if split is None and len(others) > (label is None):
+        split = next((column for column in others if _holds_splits(values[column])), None)
+    labels = [label] if label is not None else _label_columns(table, values, [at for at in others if at != split])
+    if label is not None and len(twins := [name for name in table.header if name == table.header[label]]) > 1:
+        raise NoisyzooError(f"{table.name} has {len(twins)} columns called {twins[0]!r}. Rename all but one.")
+    return Columns(table, path, labels, split, root, verified, annotator)
+
+
+def refuse_rows(table: Table, problem: str, rows: dict[int, str]) -> None:
+    if rows:
+        raise NoisyzooError(Note(f"{table.name} {problem}:", name_rows(table, rows)).brief())
+
+
+def name_rows(table: Table, rows: dict[int, str]) -> list[str]:
+    return [f"row {table.lines[row]}: {text}" for row, text in rows.items()]
+
+
+def _named(table: Table, name: str, flag: str) -> int:
+    column = table.header.index(name) if name in table.header else table.find(sorted(headers.header_forms(name))[::-1])
+    if column is None:
+        raise NoLabelsError(f"{table.name} has no column {name!r}. Give {flag} one of {_listed(table.header)}.")
+    return column
+
+
+def _path_column(table: Table, values: list[list[str]]) -> int:
+    with_photos = [column for column, cells in enumerate(values) if 2 * sum(map(is_image_name, cells)) >= len(cells)]
+    candidates = [name if column in with_photos or not with_photos else "" for column, name in enumerate(table.header)]
+    column = with_photos[0] if len(with_photos) == 1 else Table(table.name, candidates).find(headers.PATH)
+    if column is None:
+        raise _cannot_tell(table, "path")
+    return column
+
+
+def _label_columns(table: Table, values: list[list[str]], others: list[int]) -> list[int]:
+    """Where no header says which: the only column that is left, or one-hot columns."""
+    if len(others) == 1 and len({*values[others[0]]}) <= max(20, 0.9 * len(values[others[0]])):  # captions are none
+        return others
+    binary = [
+        column
+        for column in others
+        if all(re.fullmatch(r"[01]([.,]0+)?|true|false|", _plain(cell)) for cell in values[column])
+    ]
+    if len(others) > 1 and binary == others and table.header[0] != "1":
+        return others
+    raise _cannot_tell(table, "label")
+
+
+def _cannot_tell(table: Table, what: str) -> NoLabelsError:
+    header, first = (",".join(cells)[:200] for cells in (table.header, table.rows[0]))
+    return NoLabelsError(
+        f'{table.name} needs a column "path" and a column "label". Its columns are {header!r}, and its first row is '
+        f"{first!r}. Say which holds the {what}s with --{what}-column."
+    )
+
+
+def _holds_splits(cells: list[str]) -> bool:
+    splits = {SPLIT_NAMES.get(cell.lower()) for cell in cells}
+    return None not in splits and len(splits) > 1
+
+
+def _plain(cell: str) -> str:
+    return cell.strip().lower()
+
+
+def _listed(names: Sequence[str], shown: int = 12) -> str:
+    return ", ".join(map(repr, names[:shown])) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")

@@ -1,0 +1,240 @@
+"""From a table's rows to a listing of photos. Whatever is doubtful is named with its row."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from noisyzoo.data import walk
+from noisyzoo.data.user import headers
+from noisyzoo.data.user.columns import Columns, choose_columns, name_rows, refuse_rows
+from noisyzoo.data.user.listing import UNLISTED, Listing, Note, Vote, joined, notes_about, tidy_label
+from noisyzoo.data.user.locate import Folder, Wanted, locate_photos, not_found, without_common_folder
+from noisyzoo.data.user.names import split_named
+from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, table_of
+from noisyzoo.errors import NoisyzooError
+
+RUN_LABELS, RUN_TEST_LABELS = "labels.csv", "test_labels.csv"
+GAP_WORDS = frozenset({"nan", "null", "n/a", "#n/a", "<na>", "na", "?", "#name?", "#ref!", "#value!"})
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has settled with --path-column, --label-column and --images."""
+
+    path_column: str | None = None
+    label_column: str | None = None
+    images: Path | None = None
+
+
+class Entry(NamedTuple):
+    row: int
+    name: str
+    label: str
+    split: str
+    verified: bool
+    annotator: str
+
+
+def list_table_file(path: Path, choices: Choices, *, split: str = "train", top: Path | None = None) -> Listing:
+    """`split` is that of rows that name none. Photos are looked for beside the table, and then below `top`."""
+    table = read_table(path, [*filter(None, (choices.path_column, choices.label_column))])
+    beside = path.parent
+    usual = [beside, beside / "images", beside / path.stem, top or beside]
+    listing = _list_table(table, choices, usual, top or beside, split, split_of_table(path, top or beside))
+    tests = path.with_name(RUN_TEST_LABELS)
+    if _is_a_runs(table) and path != tests and tests.is_file() and "test" not in listing.splits:
+        with suppress(NoLabelsError):  # all its rows were deleted
+            return joined([listing, list_table_file(tests, Choices(images=choices.images), split="test")])
+    return listing
+
+
+def split_of_table(path: Path, top: Path) -> str | None:
+    """By its own name, as `val.csv`, or by that of its folder below `top`, as `val/metadata.csv`."""
+    return next(filter(None, map(split_named, [path.stem, *reversed(path.parent.relative_to(top).parts)])), None)
+
+
+def list_data_frame(frame: Any, choices: Choices) -> Listing:
+    return _list_table(table_of(frame), choices, [Path.cwd()], None, "train", None)
+
+
+def _list_table(
+    table: Table, choices: Choices, usual: list[Path], searched: Path | None, split: str, table_split: str | None
+) -> Listing:
+    columns = choose_columns(table, choices.path_column, choices.label_column)
+    findings = _short_rows(columns)
+    cells, labels, splits = table.column(columns.path), columns.read_labels(), columns.read_splits(split)
+    if not any(map(str.strip, labels)):
+        raise NoLabelsError(f"{table.name} has no labels in its column {table.header[columns.labels[0]]!r}.")
+    hidden = {row: cells[row] for row, label in enumerate(labels) if not label.strip() and splits[row] == "test"}
+    rows = [row for row in range(len(cells)) if row not in hidden]
+    blank = {
+        row: cells[row].strip() or labels[row].strip()
+        for row in rows
+        if not (cells[row].strip() and labels[row].strip())
+    }
+    refuse_rows(table, "has a blank path or label. Fill in or delete", blank)
+    labels, merged = _merge_whole_numbers(table, labels)
+
+    wanted = [Wanted(cells[row], labels[row], splits[row]) for row in rows]
+    folder, names = _locate(columns, wanted, choices.images, usual, searched, table_split)
+    verified = [False] * len(cells) if columns.verified is None else columns.read_answers(columns.verified)
+    annotators = [""] * len(cells) if columns.annotator is None else table.column(columns.annotator)
+    entries = [
+        Entry(row, name, labels[row], splits[row], verified[row], annotators[row].strip())
+        for row, name in zip(rows, names, strict=True)
+    ]
+    entries.sort(key=lambda entry: walk.folder_order(entry.name))  # as class folders are listed
+    votes: list[Vote] = []
+    if columns.annotator is not None and len({*names}) < len(names):
+        entries, votes = _count_votes(table, entries)
+    if len(entries) > walk.MAX_PHOTOS:
+        raise walk.too_many_photos(table.name)
+    findings |= merged | _repeats(columns, entries) | _doubtful_labels(columns, labels)
+    findings |= {
+        "Test rows without a label were left out": name_rows(table, hidden),
+        UNLISTED: folder.photos_beside(names),
+    }
+    return Listing(
+        [folder.root / entry.name for entry in entries],
+        [entry.name for entry in entries],
+        [entry.label for entry in entries],
+        [entry.split for entry in entries],
+        folder.root,
+        class_order=sorted({vote.label for vote in votes}),
+        notes=notes_about(findings),
+        layout=f"{table.name} ({columns.describe()}), with photos in {folder.root}",
+        verified=None if columns.verified is None else [entry.verified for entry in entries],
+        votes=votes,
+    )
+
+
+def _is_a_runs(table: Table) -> bool:
+    return table.find(headers.SUGGESTED) is not None and table.find(["given"]) is not None
+
+
+def _short_rows(columns: Columns) -> dict[str, list[str]]:
+    """A cell that is missing in the middle moves the others into the wrong columns."""
+    table, needed = columns.table, max(columns.path, *columns.labels, columns.split or 0, columns.annotator or 0)
+    width = max(column for column, name in enumerate(table.header) if name or column == needed) + 1
+    short = {row: ", ".join(cells) for row, cells in enumerate(table.rows) if len(cells) < width}
+    problem = f"has {width} columns, but these rows have too few cells. Complete or delete"
+    refuse_rows(table, problem, {row: text for row, text in short.items() if len(table.rows[row]) <= needed})
+    return {f"Rows have fewer than {width} cells, and the last ones were taken to be blank": name_rows(table, short)}
+
+
+def _locate(
+    columns: Columns,
+    wanted: Sequence[Wanted],
+    images: Path | None,
+    usual: list[Path],
+    searched: Path | None,
+    table_split: str | None,
+) -> tuple[Folder, list[str]]:
+    table = columns.table
+    roots = set() if columns.root is None else {cell.strip() for cell in table.column(columns.root)} - {""}
+    if images:
+        usual, searched = [images], images
+    elif len(roots) > 1:
+        raise NoisyzooError(f"The root column of {table.name} names {len(roots)} folders. Choose one with --images.")
+    elif roots:
+        usual, searched = [usual[0] / roots.pop(), *usual], None
+    elif _is_a_runs(table) and all(row.cell.rpartition("/")[2].isdecimal() for row in wanted):
+        raise NoisyzooError(f"The paths in {table.name} are positions in a data set. Correct that data set instead.")
+    folder, names = locate_photos(wanted, usual, searched, table_split=table_split)
+    if images and not any(names):
+        folder, names = locate_photos(without_common_folder(wanted), usual, searched, table_split=table_split)
+    if not any(names):
+        raise not_found(table.name, usual[0], wanted[0].cell.strip())
+    return folder, [name or folder.spelt(row.cell) for name, row in zip(names, wanted, strict=True)]
+
+
+def _merge_whole_numbers(table: Table, labels: list[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """Spreadsheets and pandas turn 1 into 1.0 in part of a table."""
+    spellings = {label.strip() for label in labels}
+    whole = {label: match[1] for label in spellings if (match := re.fullmatch(r"(-?\d+)[.,]0+", label))}
+    whole = {label: number for label, number in whole.items() if number in spellings}
+    first = _first_rows(labels)
+    items = [
+        f"{number!r} (row {table.lines[first[number]]}) and {label!r} (row {table.lines[first[label]]})"
+        for label, number in sorted(whole.items())
+    ]
+    return [whole.get(label.strip(), label) for label in labels], {"Labels that are the same number were merged": items}
+
+
+def _first_rows(labels: Sequence[str]) -> dict[str, int]:
+    return {labels[row].strip(): row for row in reversed(range(len(labels)))}
+
+
+def _doubtful_labels(columns: Columns, labels: list[str]) -> dict[str, list[str]]:
+    table, first = columns.table, _first_rows(labels)
+    first.pop("", None)
+
+    def named(chosen: Sequence[str]) -> list[str]:
+        return name_rows(table, dict(sorted((first[label], label) for label in chosen)))
+
+    def is_combination(label: str) -> bool:
+        parts = re.split(r"\s*[,;|+ ]\s*", label)
+        return len(parts) > 1 and all(part in first for part in parts)
+
+    rivals = [name for name in columns.unused if not headers.header_forms(name).isdisjoint(headers.LABEL)]
+    findings = {
+        f"Labels were read from the column {table.header[columns.labels[0]]!r}, and not from these columns": rivals,
+        "Labels look like missing values, but were kept as classes": named(
+            [n for n in first if n.lower() in GAP_WORDS]
+        ),
+        "Labels look like several labels in one, and each was kept as a class": named([*filter(is_combination, first)]),
+    }
+    if _is_a_runs(table) and Path(table.name).name != RUN_TEST_LABELS:
+        known = {*map(tidy_label, table.column(table.find(headers.SUGGESTED) or 0))}
+        new = [label for label in first if tidy_label(label) not in known]
+        findings["Labels that the run never suggested were kept as classes, so check their spelling"] = named(new)
+    return findings
+
+
+def _repeats(columns: Columns, entries: Sequence[Entry]) -> dict[str, list[str]]:
+    table, counts, by_name = columns.table, Counter(entry.name for entry in entries), defaultdict(list)
+    for entry in entries:
+        if counts[entry.name] > 1:
+            by_name[entry.name].append(entry)
+    items = {name: f"{name}: {_labels_by_row(table, same)}" for name, same in by_name.items()}
+    disputed = [items[name] for name, same in by_name.items() if len({tidy_label(each.label) for each in same}) > 1]
+    if disputed and columns.root is None:  # a run's own lists name their root, and must stay readable
+        advice = "Keep one row for each, or add a column annotator if they are votes"
+        raise NoisyzooError(Note(f"{table.name} gives photos more than one label. {advice}:", disputed).brief())
+    return {"Photos are listed more than once": [*items.values()]}
+
+
+def _labels_by_row(table: Table, entries: Sequence[Entry]) -> str:
+    return ", ".join(f"{entry.label!r} in row {table.lines[entry.row]}" for entry in entries[:10])
+
+
+def _count_votes(table: Table, entries: Sequence[Entry]) -> tuple[list[Entry], list[Vote]]:
+    """One entry a photo, with its verified label if it has one, and else with the majority's."""
+    refuse_rows(
+        table, "has a blank annotator. Fill in", {each.row: each.name for each in entries if not each.annotator}
+    )
+    by_photo = defaultdict(list)
+    for entry in entries:
+        by_photo[entry.name].append(entry._replace(label=tidy_label(entry.label)))
+    photos, votes = [], []
+    for name, cast in by_photo.items():
+        ballots = sorted({(entry.annotator, entry.label) for entry in cast})
+        verified = [entry for entry in cast if entry.verified]
+        contradictions = {
+            "two labels by one annotator": len(dict(ballots)) < len(ballots),
+            "two verified labels": len({entry.label for entry in verified}) > 1,
+            "two splits": len({entry.split for entry in cast}) > 1,
+        }
+        if problem := next(filter(contradictions.get, contradictions), None):
+            raise NoisyzooError(f"{table.name} gives {name} {problem}. Its votes are {_labels_by_row(table, cast)}.")
+        counts = Counter(label for _, label in ballots)
+        # Ties fall by a hash, so that they favour no class and do not depend on the order of the rows.
+        winner = max(counts, key=lambda label: (counts[label], sha256(ascii((name, label)).encode()).digest()))
+        votes += [Vote(len(photos), *ballot) for ballot in ballots]
+        photos.append(verified[0] if verified else cast[0]._replace(label=winner))
+    return photos, votes
