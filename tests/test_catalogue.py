@@ -62,8 +62,11 @@ def test_torch_hub_lists_and_loads_with_only_its_six_dependencies(tmp_path):
 import sys, types, torch, timm
 sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil"]))
 sys.modules.update(models=types.ModuleType("models"), utils=types.ModuleType("utils"))
-import huggingface_hub.errors, huggingface_hub.utils
-del huggingface_hub.utils.httpx, huggingface_hub.errors.RemoteEntryNotFoundError  # as in older clients
+from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url, utils
+class OlderUtils(types.ModuleType):
+    def __getattr__(self, name):
+        return getattr(utils if name != "httpx" else None, name)
+sys.modules["huggingface_hub.utils"] = OlderUtils("huggingface_hub.utils")
 torch.hub.set_dir({str(tmp_path)!r})
 print(*torch.hub.list("zoo/noisyzoo:main", trust_repo=True))
 print(torch.hub.help("zoo/noisyzoo:main", "foci_digits", trust_repo=True))
