@@ -205,7 +205,8 @@ def test_an_image_folder_gives_paths(tmp_path):
 
 
 def test_a_hugging_face_data_set(album):
-    datasets = pytest.importorskip("datasets")
+    import datasets
+
     features = datasets.Features({"img": datasets.Image(), "kind": datasets.ClassLabel(names=["z", "a"])})
     files = [
         {"bytes": content} for content in ((album / "x/1.png").read_bytes(), b"", (album / "x/3.png").read_bytes())

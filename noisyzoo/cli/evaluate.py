@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from noisyzoo.cli.fit import ImageFolder, LabelColumn, PathColumn
 from noisyzoo.cli.options import Checkpoint, Device
 from noisyzoo.errors import NoisyzooError
 
@@ -15,6 +16,9 @@ def evaluate(
     data: Annotated[
         Path | None, Option(metavar="PATH", help="The benchmark's folder; for a model of `fit`, labelled images.")
     ] = None,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    images: ImageFolder = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the confusion matrix there.")] = None,
     device: Device = None,
@@ -30,7 +34,7 @@ def evaluate(
         raise NoisyzooError(f"--plot needs a .png, .pdf or .svg file in a folder that exists, not {plot}.")
     folder = trained_folder(checkpoint)
     predictor = Predictor(folder, choose_device(device))
-    test = predictor.test_set(data)
+    test = predictor.test_set(data, path_column=path_column, label_column=label_column, images=images)
     scores, predicted = score_logits(predictor.logits(test.images), test.labels, predictor.class_names)
     scores |= {"recorded_accuracy": recorded_accuracy(folder)}
     if plot:

@@ -12,7 +12,9 @@ from noisyzoo.errors import Interrupted
 CLASSES_SHOWN = 5
 
 PathColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column that names the photos.")]
-LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column that holds the labels.")]
+LabelColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The table's column of labels, or the level of folders that are classes.")
+]
 ImageFolder = Annotated[Path | None, Option(metavar="DIR", help="The folder with the photos that the table names.")]
 
 

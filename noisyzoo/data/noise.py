@@ -4,7 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyzoo.data.benchmarks import Benchmark
 from noisyzoo.data.class_pairs import similar_classes
+from noisyzoo.errors import NoisyzooError
 from noisyzoo.noise_spec import Noise
 
 
@@ -26,6 +28,20 @@ def transition_matrix(noise: Noise, class_names: tuple[str, ...], confusion: np.
             noise.kind
         ]
     return (1 - sum(noise.rates)) * same + sum(rate * move for rate, move in zip(noise.rates, moves, strict=True))
+
+
+def benchmark_matrix(
+    noise: Noise, benchmark: Benchmark, class_names: tuple[str, ...], confusion: np.ndarray | None = None
+) -> np.ndarray:
+    """The benchmark's own flips, in the order of a copy's `class_names`."""
+    if noise.kind not in ("pair", "mixed", "asymmetric"):
+        return transition_matrix(noise, class_names, confusion)
+    if (positions := benchmark.official_positions(class_names)) is None:
+        raise NoisyzooError(
+            f"{noise.kind} noise follows the official classes of {benchmark.title}, and this copy's folders have "
+            "other names. Give them the official names, or choose noise that treats all classes alike."
+        )
+    return transition_matrix(noise, benchmark.class_names or class_names)[np.ix_(positions, positions)]
 
 
 def draw_labels(labels: Tensor, matrix: np.ndarray, seed: int) -> Tensor:

@@ -1,7 +1,8 @@
 """Running a saved checkpoint on a test set or on loose images."""
 
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor
 from noisyzoo.checkpoints.format import load_checkpoint, read_config
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
+from noisyzoo.data.class_names import match_classes
 from noisyzoo.data.dataset import Split
 from noisyzoo.data.grey import GreyRange, describe_range
 from noisyzoo.data.images import GreyScaled, Images, ImageSource, StreamedImages
@@ -23,6 +25,8 @@ from noisyzoo.errors import NoisyzooError
 from noisyzoo.inference.logits import logit_batches
 from noisyzoo.models.preprocessing import Preprocessing
 from noisyzoo.runtime.hardware import default_workers, memory_format
+
+NAMES_SHOWN = 10
 
 
 class Predictor:
@@ -49,32 +53,37 @@ class Predictor:
     def logits(self, images: Images) -> Iterator[Tensor]:
         return logit_batches(self.network, images, self.augment, workers=self.workers)
 
-    def test_set(self, data: Path | None) -> Split:
+    def test_set(self, data: Path | None, **choices: Any) -> Split:
         """The test images of the checkpoint's benchmark, or the user's own, labelled in its class order."""
         dataset, size = self.recipe.get("dataset", "custom"), self.preprocessing.resize
-        if dataset in BENCHMARKS:
+        if dataset in BENCHMARKS and not (data and (data.is_file() or any(choices.values()))):
             benchmark = load_benchmark(dataset, data, size=size, train=False)
-            test = benchmark.splits["test"]
+            test, class_names = benchmark.splits["test"], benchmark.class_names
             if isinstance(test.images, StreamedImages):
                 test = replace(test, images=replace(test.images, interpolation=self.preprocessing.interpolation))
-            # Copies of a benchmark spell its classes in several ways, but keep their order.
-            same_names = set(benchmark.class_names) == set(self.class_names)
-            return self._relabel(test, benchmark.class_names) if same_names else test
-        if data is None:
+        elif data is None:
             raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
-        return self._relabel(*self._labelled_images(data))
+        else:
+            test, class_names = self._labelled_images(data, choices)
+        return replace(test, labels=torch.tensor(self._positions(class_names, dataset in BENCHMARKS))[test.labels])
 
-    def _relabel(self, split: Split, class_names: tuple[str, ...]) -> Split:
-        index_of = {name: index for index, name in enumerate(self.class_names)}
-        if unknown := [name for name in class_names if name not in index_of]:
-            raise NoisyzooError(f"The model does not know the classes {', '.join(map(repr, unknown))}.")
-        return replace(split, labels=torch.tensor([index_of[name] for name in class_names])[split.labels])
+    def _positions(self, class_names: Sequence[str], of_benchmark: bool) -> list[int]:
+        """Always by name. Only a benchmark's classes are known well enough to be recognised in other spellings."""
+        if not (unknown := [name for name in class_names if name not in self.class_names]):
+            return [*map(self.class_names.index, class_names)]
+        if of_benchmark and (positions := match_classes(class_names, self.class_names)):
+            return positions
+        unknown, unseen = unknown[:NAMES_SHOWN], [name for name in self.class_names if name not in class_names]
+        advice = f" Use its own names, such as {', '.join(map(repr, unseen[:NAMES_SHOWN]))}." if unseen else ""
+        raise NoisyzooError(f"The model does not know the classes {', '.join(map(repr, unknown))}.{advice}")
 
-    def _labelled_images(self, data: Path) -> tuple[Split, tuple[str, ...]]:
+    def _labelled_images(self, data: Path, choices: dict[str, Any]) -> tuple[Split, tuple[str, ...]]:
         """The test split of a folder or table, else its validation split, else all of it."""
-        listing = list_user_data(data)
+        listing = list_user_data(data, **choices)
         wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
         survey = survey_photos(listing, [row for row, split in enumerate(listing.splits) if split == wanted])
+        if others := sum(split != wanted for split in listing.splits):
+            print(f"Measuring the {wanted} split, and not the {others:,} other photos", file=sys.stderr)
         for note in listing.notes + survey.unreadable:
             warnings.warn(note.brief(), stacklevel=2)
         if not (rows := [*survey.digests]):

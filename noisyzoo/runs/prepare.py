@@ -10,7 +10,7 @@ from torch import Tensor
 from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark
 from noisyzoo.data.benchmarks.cifar import Cifar
 from noisyzoo.data.dataset import ImageData, Split, capped_sample, stratified_sample
-from noisyzoo.data.noise import draw_labels, instance_labels, transition_matrix
+from noisyzoo.data.noise import benchmark_matrix, draw_labels, instance_labels
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.files import cache_folder, read_json, write_json
 from noisyzoo.noise_spec import Noise
@@ -40,7 +40,7 @@ def prepare_benchmark(
         matrix = from_leader(lambda: _read_matrix(run / NOISE_MATRIX)) if run else None
         if matrix is None:
             confusion = _clean_confusion(data, settings, device) if noise.kind == "nearest" else None
-            matrix = transition_matrix(noise, data.class_names, confusion)
+            matrix = benchmark_matrix(noise, benchmark, data.class_names, confusion)
         given = draw_labels(clean, matrix, settings.seed)
     train = replace(data.train, labels=given, true_labels=clean if benchmark.real_noise_rate is None else None)
     return cut_down(replace(data, train=train), settings), matrix

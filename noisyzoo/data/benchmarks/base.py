@@ -7,6 +7,7 @@ from typing import ClassVar
 import torch
 from torchvision.datasets.utils import download_url, extract_archive
 
+from noisyzoo.data.class_names import match_classes
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.errors import NoisyzooError
@@ -43,6 +44,10 @@ class Benchmark:
 
     def read(self, folder: Path, size: int, train: bool) -> ImageData:
         raise NotImplementedError
+
+    def official_positions(self, class_names: Sequence[str]) -> list[int] | None:
+        """Where a copy's classes stand in the official order, if their names tell."""
+        return match_classes(class_names, self.class_names)
 
     def download(self, root: Path) -> Path:
         target = root / self.folders[0]

@@ -1,11 +1,13 @@
 """Repackaged copies of any benchmark: `train/<class>/` beside `test/<class>/` or `val/<class>/`."""
 
-import re
+import warnings
 from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark
+from noisyzoo.data.class_names import plain_name
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.data.walk import image_names
+from noisyzoo.data.user.listing import notes_about
+from noisyzoo.data.walk import is_visible, walk_folder
 from noisyzoo.errors import NoisyzooError
 
 TRAIN_FOLDERS = ("train", "training", "noisy_train")
@@ -30,32 +32,46 @@ def read_class_folders(benchmark: Benchmark, folder: Path, size: int, train: boo
     if unknown := set(_subfolders(test_folder)) - set(found):
         raise NoisyzooError(f"{test_folder} has classes that {train_folder} lacks: {', '.join(sorted(unknown))}.")
 
+    if class_names == benchmark.class_names and all(name.isdecimal() for name in found):
+        first = ", ".join(f"{name} is {class_names[label]}" for name, label in [*label_of.items()][:3])
+        warnings.warn(f"The numbered folders are taken to follow the official order: {first}, and so on.", stacklevel=2)
+    elif benchmark.class_names and benchmark.official_positions(class_names) is None:
+        warnings.warn(
+            f"The folders in {train_folder} are not named like {benchmark.title}'s classes. They keep their own names, "
+            "so the model can be evaluated only on folders of those names.",
+            stacklevel=2,
+        )
+
     def split(parent: Path, wanted: bool) -> Split:
-        names = [name for each in _subfolders(parent) if wanted for name in image_names(parent / each, folder)]
-        if wanted and not names:
+        if not wanted:
+            return benchmark.split(folder, [], [], size)
+        contents = walk_folder(parent, limited=False)
+        loose = [name for name in contents.images if "/" not in name]
+        for note in notes_about(contents.left_out | {"Photos outside the class folders were left out": loose}):
+            warnings.warn(f"In {parent}: {note.brief()}", stacklevel=2)
+        if not (placed := sorted(name.split("/", 1) for name in contents.images if "/" in name)):
             raise NoisyzooError(f"{parent} holds no images.")
-        return benchmark.split(folder, names, [label_of[name.split("/")[1]] for name in names], size)
+        names = ["/".join([parent.name, *parts]) for parts in placed]
+        return benchmark.split(folder, names, [label_of[parts[0]] for parts in placed], size)
 
     return ImageData(class_names, split(train_folder, train), split(test_folder, True))
 
 
 def _class_order(found: list[str], official: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:
-    """The official order where the folders are its names or numbers, so that checkpoints fit either layout."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.lower())
-
+    """The official names and order where the folders are those names, or count from 0 or 1. Others keep their own."""
     if all(name.isdecimal() for name in found):
         found = sorted(found, key=int)
-    elif sorted(map(plain, found)) == sorted(map(plain, official)):
-        found = sorted(found, key=lambda name: [*map(plain, official)].index(plain(name)))
+        counted = [*map(int, found)] in ([*range(first, first + len(found))] for first in (0, 1))
+        official = official if counted else ()
+    elif sorted(map(plain_name, found)) == sorted(map(plain_name, official)):
+        found = sorted(found, key=lambda name: [*map(plain_name, official)].index(plain_name(name)))
     else:
         official = ()
     return official or tuple(found), {name: label for label, name in enumerate(found)}
 
 
 def _subfolders(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+    return sorted(path.name for path in folder.iterdir() if path.is_dir() and is_visible(path.name))
 
 
 def _first_split(folder: Path, names: tuple[str, ...]) -> Path | None:

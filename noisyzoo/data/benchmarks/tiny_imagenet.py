@@ -1,3 +1,5 @@
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
@@ -18,6 +20,10 @@ class TinyImageNet(Benchmark):
 
     def is_official(self, folder: Path) -> bool:
         return (folder / "wnids.txt").is_file() and any((folder / "val" / "images").glob("*"))
+
+    def official_positions(self, class_names: Sequence[str]) -> list[int] | None:
+        ids = sorted(class_names, key=str.lower)
+        return [*map(ids.index, class_names)] if all(re.fullmatch(r"[nN]\d+", name) for name in ids) else None
 
     def read(self, folder: Path, size: int, train: bool) -> ImageData:
         ids = tuple(sorted(read_lines(folder / "wnids.txt")))

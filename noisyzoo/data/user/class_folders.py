@@ -98,8 +98,10 @@ def _train_in_doubt(root: Path, tree: Tree) -> None:
 
 def _classes_beside_splits(root: Path, tree: Tree) -> Places:
     """`cat/` and `dog/`, perhaps beside `test/cat/`."""
-    splits = {(name,): split for name in tree if (split := split_named(name)) and _classes(tree[name]) & _classes(tree)}
-    return {(): "train"} | splits
+    splits: Places = {
+        (name,): split for name in tree if (split := split_named(name)) and _classes(tree[name]) & _classes(tree)
+    }
+    return {(): "train", **splits}
 
 
 LAYOUTS = (_splits_of_classes, _train_in_doubt, _classes_beside_splits)

@@ -44,7 +44,7 @@ class Columns:
         table = self.table
         if len(self.labels) == 1:
             labels = table.column(self.labels[0])
-            several = {row: label for row, label in enumerate(labels) if isinstance(label, Several)}
+            several = {row: str(label) for row, label in enumerate(labels) if isinstance(label, Several)}
             refuse_rows(table, "has a list or an object for a label, but a photo takes one label", several)
             return labels
         hot = [[table.header[at] for at in self.labels if ANSWERS.get(_plain(row[at]), True)] for row in table.rows]

@@ -24,7 +24,7 @@ def list_folder(root: Path, choices: Choices) -> Listing:
     found = walk_folder(root)
     if found.runs == ["."] and (root / RUN_LABELS).is_file():
         return list_table_file(root / RUN_LABELS, choices)
-    level = int(choices.label_column) if (choices.label_column or "").isdecimal() else None
+    level = int(choices.label_column) if choices.label_column and choices.label_column.isdecimal() else None
     tables = [] if level else _tables_in(found)
     if not level and choices != Choices():
         listing, tables = _list_tables(root, found, tables, choices)
@@ -36,7 +36,8 @@ def list_folder(root: Path, choices: Choices) -> Listing:
 
 def find_photos(given: Sequence[Path]) -> tuple[list[Path], list[Note]]:
     """The files that are named and the photos in the folders that are, with notes on what was left out."""
-    paths, left_out = [], defaultdict(list)
+    paths = []
+    left_out: dict[str, list[str]] = defaultdict(list)
     for path in given:
         if not path.exists():
             raise NoisyzooError(f"{path} does not exist.")

@@ -2,8 +2,9 @@
 
 import re
 
-PATH = ("path", "filepath", "imagepath", "imgpath", "filename", "imagefile", "imagename", "file", "fname", "image")
-PATH += ("img", "photo", "picture", "imageid", "imagefilename", "imgname", "imgid", "photoid", "idcode", "id", "name")
+PATH: tuple[str, ...] = ("path", "filepath", "imagepath", "imgpath", "filename", "imagefile", "imagename", "file")
+PATH += ("fname", "image", "img", "photo", "picture", "imageid", "imagefilename", "imgname", "imgid", "photoid")
+PATH += ("idcode", "id", "name")
 LABEL = ("label", "labelname", "class", "classname", "category", "target", "tag", "labelid", "classid", "given")
 SPLIT = ("split", "subset", "partition", "set")
 # Columns of yes and no, with the split that each of the two answers means.

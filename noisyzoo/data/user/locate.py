@@ -81,7 +81,7 @@ def locate_photos(
     sample = rows[:: max(1, len(rows) // SAMPLED_ROWS)]
     hits = {folder: sum(folder.find(row.cell) is not None for row in sample) for folder in map(Folder, usual)}
     best = max(hits, key=hits.__getitem__)
-    names = [best.find(row.cell) for row in rows] if hits[best] else [None] * len(rows)
+    names = [best.find(row.cell) if hits[best] else None for row in rows]
     if searched is not None and 2 * hits[best] <= len(sample):
         elsewhere = _search(rows, Folder(searched), table_split)
         if elsewhere.count(None) < names.count(None):

@@ -221,7 +221,8 @@ def _count_votes(table: Table, entries: Sequence[Entry]) -> tuple[list[Entry], l
     by_photo = defaultdict(list)
     for entry in entries:
         by_photo[entry.name].append(entry._replace(label=tidy_label(entry.label)))
-    photos, votes = [], []
+    photos: list[Entry] = []
+    votes: list[Vote] = []
     for name, cast in by_photo.items():
         ballots = sorted({(entry.annotator, entry.label) for entry in cast})
         verified = [entry for entry in cast if entry.verified]
