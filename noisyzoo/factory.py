@@ -79,7 +79,9 @@ def _looks_like_path(name: str) -> bool:
 
 
 def _untrained(recipe: str) -> str:
-    return f"{recipe} has no trained weights. Train them with `noisyzoo train {recipe}`, and load its folder."
+    advice = f"{recipe} has no trained weights. Train them with `noisyzoo train {recipe}`, and load its folder."
+    heads = [record.name for record in checkpoints() if record.recipe == recipe and record.frozen]
+    return advice + f" A trained head on a pretrained backbone exists: {', '.join(heads)}." * bool(heads)
 
 
 def _matching(folder: Path, name: str, recipe: str | None) -> Path:

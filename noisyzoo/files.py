@@ -1,5 +1,6 @@
 """Writes that leave either the old file or the whole new one."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -41,3 +42,8 @@ def read_json(path: Path) -> Any:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "noisyzoo"
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

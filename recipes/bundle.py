@@ -10,10 +10,12 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from noisyzoo.checkpoints.catalogue import BUNDLED, CATALOGUE, Checkpoint, checkpoints
-from noisyzoo.checkpoints.format import WEIGHTS, load_checkpoint, read_config, save_checkpoint, sha256
+from noisyzoo.checkpoints.format import WEIGHTS, keep_only_the_head, load_checkpoint, read_config, save_checkpoint
 from noisyzoo.checkpoints.zoo_card import with_current_tables
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import write_json, write_text
+from noisyzoo.features.backbone import Backbone
+from noisyzoo.features.cache import FeatureCache
+from noisyzoo.files import sha256, write_json, write_text
 from noisyzoo.inference.predictor import Predictor
 from noisyzoo.models.preprocessing import Preprocessing
 from noisyzoo.recipes import get_recipe
@@ -21,18 +23,32 @@ from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.scores import score_logits
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runtime.hardware import choose_device
+from noisyzoo.runtime.steps import Steps
 from noisyzoo.settings import INCIDENTAL
 
 
 def departures(recipe: dict) -> dict[str, str]:
-    ours, usual = (each | each["options"] for each in (recipe, get_recipe(recipe["name"]).to_json()))
+    same = {"protocol": "frozen", "noise": recipe["noise"]} if recipe.get("frozen") else {}
+    ours, usual = (each | each["options"] for each in (recipe, get_recipe(recipe["name"], same).to_json()))
     compared = (key for key in ours if key not in (*INCIDENTAL, "options", "protocol", "seed"))
     return {key: f"{ours[key]} ({usual.get(key)})" for key in compared if ours[key] != usual.get(key)}
+
+
+def stored_accuracy(folder: Path, frozen: bool) -> float:
+    predictor = Predictor(folder, choose_device())
+    test = predictor.test_set(None)
+    if frozen:
+        backbone = Backbone(predictor.network, predictor.preprocessing, choose_device())
+        logits = [backbone.classifiers[0].cpu()(FeatureCache(backbone).features(test.images, Steps(quiet=False)))]
+    else:
+        logits = [*predictor.logits(test.images)]
+    return score_logits(logits, test.labels, predictor.class_names)[0]["test_accuracy"]
 
 
 def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
     config, results = read_config(run), RunFolder(run).results()
     recipe = config["recipe"]
+    frozen = recipe.get("frozen", False)
     folder = BUNDLED / f"{recipe['name']}.{tag}"
     if any(record.name == folder.name for record in checkpoints()):
         raise NoisyzooError(f"{folder.name} is in the catalogue, and a tagged name never changes its weights.")
@@ -44,11 +60,10 @@ def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
         preprocessing=Preprocessing.from_timm(config["pretrained_cfg"]),
         recipe=recipe,
         model_args=config["model_args"],
-        half=True,
+        half=not frozen,
     )
-    predictor = Predictor(folder, choose_device("cpu"))
-    test = predictor.test_set(None)
-    scores, _ = score_logits(predictor.logits(test.images), test.labels, predictor.class_names)
+    if frozen:
+        keep_only_the_head(folder, recipe["model"])
     paper = published_for(get_recipe(recipe["name"], {"noise": recipe["noise"]}))
 
     kept = ROOT / "recipes" / "results" / folder.name
@@ -60,14 +75,15 @@ def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
         tag=tag,
         architecture=config["architecture"],
         noise=recipe["noise"],
-        accuracy=round(scores["test_accuracy"], 2),
-        paper_accuracy=paper.figure if paper else None,
+        accuracy=round(stored_accuracy(folder, frozen), 2),
+        paper_accuracy=paper.figure if paper and not frozen else None,
         departures=departures(recipe),
         epochs=recipe["epochs"],
         hardware=results["hardware"],
         commit=commit,
         sha256=sha256(folder / WEIGHTS),
         location="package",
+        frozen=frozen,
     )
 
 

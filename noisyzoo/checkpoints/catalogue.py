@@ -24,14 +24,16 @@ class Checkpoint:
     commit: str
     sha256: str
     location: str  # "package", or "hf-hub:ORG/NAME@COMMIT"
+    frozen: bool = False  # a head on a pretrained backbone
 
     @property
     def name(self) -> str:
         return f"{self.recipe}.{self.tag}"
 
     def describe(self) -> str:
+        network = f"a head on the pretrained {self.architecture}," if self.frozen else self.architecture
         return (
-            f"{self.name}: {self.architecture} trained for {self.epochs} epochs with {self.noise} label noise, "
+            f"{self.name}: {network} trained for {self.epochs} epochs with {self.noise} label noise, "
             f"{self.accuracy:.2f}% test accuracy."
         )
 
@@ -42,6 +44,9 @@ def checkpoints() -> tuple[Checkpoint, ...]:
 
 
 def find_checkpoint(name: str) -> Checkpoint | None:
-    """A plain name gives the best: the one nearest its recipe, then the longest trained. Test accuracy has no say."""
-    found = [record for record in checkpoints() if name in (record.name, record.recipe)]
+    """A plain name gives the best: the one nearest its recipe, then the longest trained. Test accuracy has no say.
+
+    It never gives a head on a pretrained backbone, whose network and input size are not the recipe's.
+    """
+    found = [record for record in checkpoints() if name == record.name or (name == record.recipe and not record.frozen)]
     return min(found, key=lambda record: (len(record.departures), -record.epochs), default=None)

@@ -1,6 +1,5 @@
 """A checkpoint is `model.safetensors` and timm's `config.json`, with our own keys at the top level."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
+from noisyzoo.checkpoints.backbones import backbone_file
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, read_json, write_json
+from noisyzoo.files import atomic_path, read_json, sha256, write_json
 from noisyzoo.models import create_architecture
 from noisyzoo.models.preprocessing import Preprocessing
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def describe_network(network: nn.Module, preprocessing: Preprocessing) -> dict[str, Any]:
@@ -103,13 +98,31 @@ def load_checkpoint(folder: Path) -> nn.Module:
     foreign = [key for key in config["model_args"] if key.startswith(("pretrained", "checkpoint", "cache"))]
     if foreign or ":" in config["architecture"]:
         raise NoisyzooError(f"{folder / CONFIG} asks for weights from elsewhere, which is not allowed.")
-    network: Any = create_architecture(
-        config["architecture"], num_classes=config["num_classes"], **config["model_args"]
-    )
+    arguments = config["model_args"] | {"num_classes": config["num_classes"]}
+    if backbone := config.get("backbone"):  # the file holds only the head
+        start = {"file": str(backbone_file(backbone["model"], backbone["sha256"])), "custom_load": False}
+        arguments |= {"pretrained": True, "pretrained_cfg_overlay": start}
+    network: Any = create_architecture(backbone["model"] if backbone else config["architecture"], **arguments)
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        network.load_state_dict((_without_head(network) if backbone else {}) | load_file(folder / WEIGHTS))
     except (SafetensorError, RuntimeError) as error:
         raise NoisyzooError(f"{folder / WEIGHTS} does not hold weights of {config['architecture']}: {error}") from error
     described = {key: config[key] for key in ("architecture", "num_classes", "label_names")}
     network.pretrained_cfg = network.default_cfg = config["pretrained_cfg"] | described
     return network.eval()
+
+
+def keep_only_the_head(folder: Path, backbone: str) -> None:
+    """Shrink a frozen run's checkpoint, in place, to what the pretrained weights called `backbone` lack."""
+    config, network = read_config(folder), load_checkpoint(folder)
+    frozen = _without_head(network)
+    with atomic_path(folder / WEIGHTS) as partial:
+        partial.write_bytes(save({name: value for name, value in network.state_dict().items() if name not in frozen}))
+    source = {"model": backbone, "sha256": sha256(backbone_file(backbone))}
+    write_json(folder / CONFIG, config | {"weights_sha256": sha256(folder / WEIGHTS), "backbone": source})
+
+
+def _without_head(network: Any) -> dict[str, torch.Tensor]:
+    names = network.pretrained_cfg["classifier"]
+    heads = tuple(f"{name}." for name in ([names] if isinstance(names, str) else names))
+    return {name: value for name, value in network.state_dict().items() if not name.startswith(heads)}

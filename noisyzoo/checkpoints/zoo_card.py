@@ -8,9 +8,17 @@ from noisyzoo.reports.tables import markdown_table, with_generated_part
 
 def with_current_tables(card: str, records: Sequence[Checkpoint]) -> str:
     records = sorted(records, key=lambda record: record.name)
-    results = markdown_table(
+    heads = markdown_table(
+        ["Checkpoint", "Noise", "Test accuracy"],
+        [[f"`{r.name}`", f"`{r.noise}`", f"{r.accuracy:.2f}"] for r in records if r.frozen],
+    )
+    from_scratch = markdown_table(
         ["Checkpoint", "Noise", "Test accuracy", "Paper, under its own protocol"],
-        [[f"`{r.name}`", f"`{r.noise}`", f"{r.accuracy:.2f}", r.paper_accuracy or "no figure"] for r in records],
+        [
+            [f"`{r.name}`", f"`{r.noise}`", f"{r.accuracy:.2f}", r.paper_accuracy or "no figure"]
+            for r in records
+            if not r.frozen
+        ],
     )
     origins = markdown_table(
         ["Checkpoint", "Trained on", "Commit", "Location", "SHA-256 starts"],
@@ -23,6 +31,6 @@ def with_current_tables(card: str, records: Sequence[Checkpoint]) -> str:
     ]
     if departures:
         departures.insert(0, "These depart from their recipe's protocol, whose values are in brackets:\n")
-    return with_generated_part(
-        card, "recipes/bundle.py", "\n\n".join(filter(None, [results, "\n".join(departures), origins]))
-    )
+    parts = ["### Heads on DINOv2-small", heads, "### Networks trained from scratch", from_scratch]
+    parts += ["\n".join(departures), "### Origins", origins]
+    return with_generated_part(card, "recipes/bundle.py", "\n\n".join(filter(None, parts)))

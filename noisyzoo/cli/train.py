@@ -84,5 +84,8 @@ def _outcome(settings: "Settings", results: dict[str, Any], folder: Path) -> str
     ]
     if paper := published_for(settings):
         lines.append(f"Published for these settings: {paper.figure} ({paper.source}).")
-    lines.append(f"The model is in {folder}, with {results['suspects']:,} suspect labels at the top of labels.csv.")
+    if results.get("labels_judged", True):
+        lines.append(f"The model is in {folder}, with {results['suspects']:,} suspect labels at the top of labels.csv.")
+    else:
+        lines.append(f"The model is in {folder}. No label is flagged. {results['labels_not_judged_because']}")
     return "\n".join(lines)
