@@ -171,6 +171,7 @@ def test_every_layout_gives_the_same_listing(write, photos, tmp_path_factory):
         ("cat/1 dog/2 test/cat/3", "cat dog cat:test"),
         ("train/cat/1 train/dog/2 test/unknown/3 unlabeled/4", "cat dog"),
         ("train/cat/1 train/dog/2 val/cat/indoor/3 misc/4", "cat dog cat:val"),
+        ("train/bus/a/1 train/train/a/2 train/train/b/3", "bus train train"),
         ("test/cat/1 test/dog/2", "cat:test dog:test"),
     ],
 )
@@ -276,6 +277,13 @@ def test_doubtful_rows_are_refused_by_number(written, content, cause):
 def test_other_rows_are_reported_by_number(written, content, note, labels):
     assert note in said(written(content))
     assert list_user_data(written(content)).labels == labels.split("|")
+
+
+def test_one_hot_columns_among_others_are_chosen_together(written):
+    path = written("image,age,rust,scab\n1.png,30,0,1\n2.png,41,1,0\n")
+    with pytest.raises(NoisyzooError, match=r"--label-column\. One-hot .*: rust,scab"):
+        read(path)
+    assert list_user_data(path, label_column="rust,scab").labels == ["scab", "rust"]
 
 
 def test_gaps_and_lists_in_typed_tables(written, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from noisyzoo.data.user.listing import Listing, notes_about, tidy_label
@@ -52,11 +53,9 @@ def _at_level(tree: Tree, level: int) -> Places:
 
 
 def _find_places(root: Path, tree: Tree) -> Places:
-    top = _unwrapped(tree, ())
-    folders = _below(tree, top)
-    layout = next(filter(None, (find(root, folders) for find in LAYOUTS)))
-    inherited = next(filter(None, (split_named(name) for name in top if is_plain_split(name))), None)
-    return {(*top, *place): inherited or split for place, split in layout.items()}
+    top = tuple(takewhile(lambda name: not is_plain_split(name), _unwrapped(tree, ())))
+    layout = next(filter(None, (find(root, _below(tree, top)) for find in LAYOUTS)))
+    return {(*top, *place): split for place, split in layout.items()}
 
 
 def _splits_of_classes(root: Path, tree: Tree) -> Places | None:

@@ -1,8 +1,8 @@
 """Which columns of a table hold the paths, the labels and the rest, and what their cells say."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.listing import Note
@@ -11,8 +11,7 @@ from noisyzoo.data.user.tables import NoLabelsError, Several, Table
 from noisyzoo.data.walk import is_image_name
 from noisyzoo.errors import NoisyzooError
 
-ANSWERS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x"), True)
-ANSWERS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", ""), False)
+ANSWERS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(("false", "no", "n", ""), False)
 SAMPLED_ROWS = 1000
 
 
@@ -47,7 +46,7 @@ class Columns:
             several = {row: str(label) for row, label in enumerate(labels) if isinstance(label, Several)}
             refuse_rows(table, "has a list or an object for a label, but a photo takes one label", several)
             return labels
-        hot = [[table.header[at] for at in self.labels if ANSWERS.get(_plain(row[at]), True)] for row in table.rows]
+        hot = [[table.header[at] for at in self.labels if _answer(row[at]) is not False] for row in table.rows]
         refuse_rows(
             table,
             "looks one-hot, but these rows do not have exactly one 1. Correct them, or choose with --label-column",
@@ -72,9 +71,9 @@ class Columns:
 
     def read_answers(self, column: int) -> list[bool]:
         cells = self.table.column(column)
-        unclear = {row: cell for row, cell in enumerate(cells) if _plain(cell) not in ANSWERS}
+        unclear = {row: cell for row, cell in enumerate(cells) if _answer(cell) is None}
         refuse_rows(self.table, f"must have 1 or 0 in the column {self.table.header[column]!r}", unclear)
-        return [ANSWERS[_plain(cell)] for cell in cells]
+        return [bool(_answer(cell)) for cell in cells]
 
 
 def choose_columns(table: Table, path_column: str | None, label_column: str | None) -> Columns:
@@ -83,26 +82,26 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
     sample = Table(table.name, table.header, table.rows[:: max(1, len(table.rows) // SAMPLED_ROWS)])
     values = [[cell.strip() for cell in sample.column(column)] for column in range(len(table.header))]
     path = _named(table, path_column, "--path-column") if path_column else _path_column(table, values)
-    label = _named(table, label_column, "--label-column") if label_column else table.find(headers.LABEL)
-    if label == path:
+    labels = _named_labels(table, label_column)
+    if path in labels:
         raise NoisyzooError(f"The column {table.header[path]!r} of {table.name} cannot hold both paths and labels.")
 
     def optional(names: Sequence[str]) -> int | None:
-        return None if (column := table.find(names)) in (path, label) else column
+        return None if (column := table.find(names)) in (path, *labels) else column
 
     split = optional([*headers.SPLIT, *headers.SPLIT_FLAGS])
     root, verified, annotator = map(optional, (headers.ROOT, headers.VERIFIED, headers.ANNOTATOR))
     others = [
         column
         for column, name in enumerate(table.header)
-        if column not in (path, label, split, root, verified, annotator)
+        if column not in (path, *labels, split, root, verified, annotator)
         and any(values[column])
         and not (headers.header_forms(name) & {*headers.ROW_NUMBER} and len({*values[column]}) == len(sample.rows))
     ]
-    if split is None and len(others) > (label is None):
+    if split is None and len(others) > (not labels):
         split = next((column for column in others if _holds_splits(values[column])), None)
-    labels = [label] if label is not None else _label_columns(table, values, [at for at in others if at != split])
-    if label is not None and len(twins := [name for name in table.header if name == table.header[label]]) > 1:
+    labels = labels or _label_columns(table, values, [column for column in others if column != split])
+    if len(twins := [name for name in table.header if name == table.header[labels[0]]]) > 1 and twins[0]:
         raise NoisyzooError(f"{table.name} has {len(twins)} columns called {twins[0]!r}. Rename all but one.")
     return Columns(table, path, labels, split, root, verified, annotator)
 
@@ -123,6 +122,13 @@ def _named(table: Table, name: str, flag: str) -> int:
     return column
 
 
+def _named_labels(table: Table, label_column: str | None) -> list[int]:
+    if not label_column:
+        return [] if (column := table.find(headers.LABEL)) is None else [column]
+    names = [label_column] if label_column in table.header else label_column.split(",")
+    return [_named(table, name, "--label-column") for name in names]
+
+
 def _path_column(table: Table, values: list[list[str]]) -> int:
     with_photos = [column for column, cells in enumerate(values) if 2 * sum(map(is_image_name, cells)) >= len(cells)]
     candidates = [name if column in with_photos or not with_photos else "" for column, name in enumerate(table.header)]
@@ -136,21 +142,18 @@ def _label_columns(table: Table, values: list[list[str]], others: list[int]) -> 
     """Where no header says which: the only column that is left, or one-hot columns."""
     if len(others) == 1 and len({*values[others[0]]}) <= max(20, 0.9 * len(values[others[0]])):  # captions are none
         return others
-    binary = [
-        column
-        for column in others
-        if all(re.fullmatch(r"[01]([.,]0+)?|true|false|", _plain(cell)) for cell in values[column])
-    ]
+    binary = [column for column in others if None not in map(_answer, {*values[column]})]
     if len(others) > 1 and binary == others and table.header[0] != "1":
         return others
-    raise _cannot_tell(table, "label")
+    one_hot = ",".join(table.header[column] for column in binary[:20])
+    raise _cannot_tell(table, "label", f" One-hot columns are given together: {one_hot}." * (len(binary) > 1))
 
 
-def _cannot_tell(table: Table, what: str) -> NoLabelsError:
+def _cannot_tell(table: Table, what: str, advice: str = "") -> NoLabelsError:
     header, first = (",".join(cells)[:200] for cells in (table.header, table.rows[0]))
     return NoLabelsError(
         f'{table.name} needs a column "path" and a column "label". Its columns are {header!r}, and its first row is '
-        f"{first!r}. Say which holds the {what}s with --{what}-column."
+        f"{first!r}. Say which holds the {what}s with --{what}-column.{advice}"
     )
 
 
@@ -159,8 +162,13 @@ def _holds_splits(cells: list[str]) -> bool:
     return None not in splits and len(splits) > 1
 
 
-def _plain(cell: str) -> str:
-    return cell.strip().lower()
+@lru_cache(256)
+def _answer(cell: str) -> bool | None:
+    """Yes or no, as a word or as 1 or 0 in any number format."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return ANSWERS.get(cell.strip().lower())
 
 
 def _listed(names: Sequence[str], shown: int = 12) -> str:

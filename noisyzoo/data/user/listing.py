@@ -115,4 +115,9 @@ def notes_about(findings: dict[str, list[str]]) -> list[Note]:
 
 def printable(text: str) -> str:
     """Line breaks and a terminal's control characters are spelt out."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return "".join(ascii(character)[1:-1] if _is_control(character) else character for character in text)
+
+
+def _is_control(character: str) -> bool:
+    joiners = "\u200c\u200d"  # part of Persian words and of emoji
+    return not (character.isprintable() or character in joiners or unicodedata.category(character) == "Zs")

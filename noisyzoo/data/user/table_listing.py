@@ -19,7 +19,7 @@ from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, table_of
 from noisyzoo.errors import NoisyzooError
 
 RUN_LABELS, RUN_TEST_LABELS = "labels.csv", "test_labels.csv"
-GAP_WORDS = frozenset({"nan", "null", "n/a", "#n/a", "<na>", "na", "?", "#name?", "#ref!", "#value!"})
+GAP = re.compile(r"nan|null|#?n/a|<?na>?|\?|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -184,9 +184,7 @@ def _doubtful_labels(columns: Columns, labels: list[str]) -> dict[str, list[str]
     rivals = [name for name in columns.unused if not headers.header_forms(name).isdisjoint(headers.LABEL)]
     findings = {
         f"Labels were read from the column {table.header[columns.labels[0]]!r}, and not from these columns": rivals,
-        "Labels look like missing values, but were kept as classes": named(
-            [n for n in first if n.lower() in GAP_WORDS]
-        ),
+        "Labels look like missing values, but were kept as classes": named([*filter(GAP.fullmatch, first)]),
         "Labels look like several labels in one, and each was kept as a class": named([*filter(is_combination, first)]),
     }
     if _is_a_runs(table) and Path(table.name).name != RUN_TEST_LABELS:

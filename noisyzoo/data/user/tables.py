@@ -181,15 +181,16 @@ def _find_header(head: Sequence[list[str]], headers: Collection[str]) -> tuple[i
     """Where the rows start, the header if there is one, and the number of columns. A title may come first."""
     known = KNOWN_HEADERS.union(*(header_forms(name) for name in headers if not name.isdecimal()))
 
-    rows = [at for at, row in enumerate(head) if sum(bool(cell.strip()) for cell in row) > 1]
-    if not rows:
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    if not (rows := [at for at, count in enumerate(filled) if count > 1]):
         return 0, [], 0
     first_photo = next((at for at in rows if _names_photo(head[at])), None)
-    above = [at for at in rows if first_photo is None or at < first_photo]
-    recognised = {at: sum(not known.isdisjoint(header_forms(cell)) for cell in head[at]) for at in above}
-    best = max(above, key=recognised.__getitem__, default=None)
-    if best is None or recognised[best] < (1 if first_photo is None else 2):
-        best = above[-1] if above and first_photo is not None else None
+    recognised = {at: sum(not known.isdisjoint(header_forms(cell)) for cell in head[at]) for at in rows}
+    if first_photo is None:  # only a known name tells a header from a row of ids
+        best = max(filter(recognised.get, rows), key=recognised.__getitem__, default=None)
+    else:
+        above = [at for at in rows if at < first_photo]
+        best = max(above, key=lambda at: (recognised[at] > 1, filled[at], recognised[at], at), default=None)
     if best is None:
         start = min([rows[0], *(at for at, row in enumerate(head) if _names_photo(row))])
         return start, [], len(head[rows[0]])
