@@ -1,24 +1,128 @@
-"""Writes the page."""
+"""Writes the page: its data, its style and its script in one file."""
 
+import base64
+import os
+from collections import defaultdict
+from contextlib import suppress
+from importlib.resources import files
+from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
+import jinja2
 import numpy as np
 
-from noisyzoo.data.user.photos import UserData
-from noisyzoo.reports.label_report import write_label_report
+from noisyzoo.data.user.reviews import ReviewedListing
+from noisyzoo.files import write_text
+from noisyzoo.reports.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
 from noisyzoo.reports.review.findings import Findings
+from noisyzoo.reports.review.pictures import sample_digests, thumbnails
+
+MAX_GUESSES, MAX_NOTE_ITEMS = 5, 200
+CARDS_FIRST = 1_500  # these get their thumbnails before any comparison does
 
 
 def write_review_page(target: Path, findings: Findings) -> None:
-    is_test = np.array(findings.listing.splits)[findings.rows] == "test"
-    rows, test = findings.rows[~is_test], findings.rows[is_test]
-    first, second = findings.guesses[rows, :2].T
-    write_label_report(
-        target,
-        UserData(findings.listing, (*findings.class_names,), findings.labels, rows, rows, rows[:0], test, []),
-        scores=np.nan_to_num(findings.scores[rows]),
-        suspect=findings.suspect[rows],
-        alternative=np.where(first == findings.labels[rows], second, first),
+    assets = files(__package__)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.from_string((assets / "page.html").read_text("utf-8")).render(
+        data=_page_data(findings) | _whereabouts(findings.listing.root, target),
+        results={key: value for key, value in findings.results.items() if value is not None},
         notes=findings.notes,
-        results=findings.results,
+        max_note_items=MAX_NOTE_ITEMS,
+        style=(assets / "page.css").read_text("utf-8"),
+        modules=_import_map(),
     )
+    write_text(target, page)
+
+
+def _import_map() -> dict[str, str]:
+    """Each module becomes a data: address. Such an address has no folder, so relative imports become named ones."""
+    sources = {
+        module.name: module.read_bytes().replace(b'from "./', b'from "review/')
+        for module in sorted((files(__package__) / "script").iterdir(), key=lambda module: module.name)
+        if module.name.endswith(".js")
+    }
+    prefix = "data:text/javascript;base64,"
+    return {f"review/{name}": prefix + base64.b64encode(source).decode() for name, source in sources.items()}
+
+
+def _whereabouts(root: Path | None, page: Path) -> dict[str, Any]:
+    if root is None:
+        return {"name": "data set", "root": None, "folders": []}
+    root = root.resolve()
+    folders = [root.as_uri()]
+    with suppress(ValueError):  # Windows has no relative path between two drives
+        folders.append(quote(os.fsencode(Path(os.path.relpath(root, page.resolve().parent)).as_posix())))
+    text = str(root).encode(errors="replace").decode()
+    return {"name": Path(text).name, "root": text, "folders": folders}
+
+
+def _page_data(findings: Findings) -> dict[str, Any]:
+    """`PageData` in script/types.d.ts says what each entry is. From here on, a photo is its rank by doubt."""
+    listing, classes = findings.listing, [*findings.class_names]
+    rows = findings.rows[np.argsort(-np.nan_to_num(findings.scores[findings.rows], nan=-1), kind="stable")]
+
+    def column(values: Any, default: Any) -> np.ndarray:
+        return np.full(len(rows), default) if values is None else np.asarray(values)[rows]
+
+    given, guesses = findings.labels[rows], findings.guesses[rows, :MAX_GUESSES]
+    splits = column(listing.splits, "")
+    suspect, stray = (column(marks, False).astype(bool) for marks in (findings.suspect, findings.stray))
+    groups = column(findings.groups, -1)
+    groups = np.where(groups < 0, -1 - np.arange(len(rows)), groups)
+    strays = np.flatnonzero(stray)[np.argsort(-column(findings.stray_scores, 0)[stray], kind="stable")]
+
+    by_class = trusted_by_class(given, ~suspect & ~stray & (splits != "test"), len(classes))
+    typical = [photos[:TYPICAL].tolist() for photos in by_class]
+    nearest = {}
+    if findings.features is not None:
+        wanted = {
+            photo: [label := int(given[photo]), *[each for each in guesses[photo].tolist() if 0 <= each != label][:1]]
+            for photo in np.flatnonzero(suspect | stray).tolist()
+        }
+        nearest = nearest_photos(findings.features[rows], groups, by_class, wanted)
+
+    copies = _members(groups)
+    views = [np.flatnonzero(suspect & (splits != "test")), np.flatnonzero(suspect & (splits == "test")), strays]
+    order = _thumbnail_order([*(view.tolist() for view in views), [*chain(*copies)]], typical, nearest, len(rows))
+    rates = findings.results.get("estimated_noise_by_class", {})
+    return {
+        "classes": classes,
+        "sample": sample_digests(listing, rows.tolist()),
+        "paths": [listing.names[row] for row in rows],
+        "given": given.tolist(),
+        "splits": "".join({"train": "t", "val": "v", "test": "e"}[split] for split in splits.tolist()),
+        "scores": np.nan_to_num(1000 * findings.scores[rows].astype(float), nan=-1).round().astype(int).tolist(),
+        "guesses": guesses.ravel().tolist(),
+        "guessesEach": guesses.shape[1],
+        "suspects": np.flatnonzero(suspect).tolist(),
+        "verified": np.flatnonzero(column(listing.verified, False)).tolist(),
+        "strays": strays.tolist(),
+        "groups": copies,
+        "lookAlikes": [[int(first), int(second)] for first, second in findings.look_alikes],
+        "noise": [rates.get(name) for name in classes],
+        "typical": typical,
+        "nearest": nearest,
+        "thumbnails": dict(zip(order, thumbnails(listing, rows[order].tolist()), strict=False)),
+        "actions": listing.actions if isinstance(listing, ReviewedListing) else [],
+    }
+
+
+def _members(groups: np.ndarray) -> list[list[int]]:
+    """The groups of two or more. The least doubted photo comes first, as the one to keep."""
+    members = defaultdict(list)
+    for photo, group in enumerate(groups.tolist()):
+        members[group].append(photo)
+    return [photos[::-1] for photos in members.values() if len(photos) > 1]
+
+
+def _thumbnail_order(
+    views: list[list[int]], typical: list[list[int]], nearest: dict[int, dict[int, list[int]]], count: int
+) -> list[int]:
+    """Every photo once, the most needed first: the top of each view in turn, then what those are compared with."""
+    cards = [photo for photos in zip_longest(*views) for photo in photos if photo is not None]
+    compared = (each for photo in cards[:CARDS_FIRST] for photos in nearest.get(photo, {}).values() for each in photos)
+    return [*dict.fromkeys(chain(cards[:CARDS_FIRST], compared, *typical, cards, range(count)))]

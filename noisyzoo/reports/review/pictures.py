@@ -1,0 +1,61 @@
+"""What the page takes from the photos themselves: thumbnails, and digests by which to know the set again."""
+
+import base64
+import hashlib
+import heapq
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+
+from noisyzoo.data.images import open_image
+from noisyzoo.data.user.listing import Listing
+from noisyzoo.errors import NoisyzooError
+
+PIXELS = 224
+MAX_THUMBNAILS, MAX_BYTES = 3_000, 30_000_000
+SAMPLE, SAMPLE_BYTES = 64, 1 << 18
+
+
+def thumbnails(listing: Listing, rows: Sequence[int]) -> list[str]:
+    """Of as many rows as fit, from the first on. Where no file can stand in for one, only their size limits them."""
+
+    def thumbnail(row: int) -> str:
+        try:
+            image = open_image(listing.source[row], at_least=PIXELS)
+        except NoisyzooError:
+            return ""  # a photo removed during training is no reason to lose the run
+        image.thumbnail((PIXELS, PIXELS))
+        image.info.clear()  # metadata may say where a photo was taken
+        image.save(encoded := io.BytesIO(), "WEBP", quality=60, method=0)
+        return base64.b64encode(encoded.getvalue()).decode()
+
+    has_files = listing.root is not None
+    rows, made, size = rows[:MAX_THUMBNAILS] if has_files else rows, list[str](), 0
+    with ThreadPoolExecutor(min(8, torch.get_num_threads()) if has_files else 1) as pool:
+        while len(made) < len(rows) and size < MAX_BYTES:
+            batch = list(pool.map(thumbnail, rows[len(made) : len(made) + 100]))
+            made += batch
+            size += sum(map(len, batch))
+    return made
+
+
+def sample_digests(listing: Listing, rows: Sequence[int]) -> dict[str, str]:
+    """The sample is chosen by a hash of the path, so most of it stays when photos are dropped or added."""
+    digests = {}
+    for row in heapq.nsmallest(SAMPLE, rows, key=lambda row: _digest(listing.names[row].encode(errors="replace"))):
+        try:
+            if isinstance(source := listing.source[row], str | Path):
+                with Path(source).open("rb") as file:
+                    digests[listing.names[row]] = _digest(file.read(SAMPLE_BYTES))
+            else:
+                digests[listing.names[row]] = _digest(open_image(source).tobytes())
+        except (OSError, NoisyzooError):
+            continue
+    return digests
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
