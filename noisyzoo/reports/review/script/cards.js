@@ -58,8 +58,8 @@ export class Cards {
       : item.names.flatMap((name) => typicalOf(review, name).slice(0, 2));
     const name = "names" in item ? item.names.join(" and ") : review.data.paths[photos[0]];
     const tick = element("input", { type: "checkbox", tabIndex: -1, ariaLabel: `Tick ${name}` });
-    const card = element("li", { className: "card", ariaLabel: name },
-      element("div", { className: "frame" }, ...photos.map((photo) => this.#pictures.draw(photo))),
+    const frame = element("div", { className: "frame" }, ...photos.map((photo) => this.#pictures.draw(photo)));
+    const card = element("li", { className: "card", ariaLabel: name }, frame,
       element("label", { className: "tick" }, tick), element("span", { className: "badge" }), element("div"));
     card.dataset.place = `${place}`;
     return card;

@@ -78,7 +78,6 @@ export function connectControls(desk, screen, pictures) {
   }
 
   document.addEventListener("keydown", (event) => {
-    // A dialog that this very key has closed is no longer open, but is still the key's target.
     const target = /** @type {HTMLElement} */ (event.target);
     if (event.repeat && event.key === "Enter") return event.preventDefault();
     if (document.querySelector("dialog[open]") || event.defaultPrevented) return;
