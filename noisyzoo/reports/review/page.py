@@ -19,7 +19,7 @@ from noisyzoo.reports.review.comparisons import TYPICAL, nearest_photos, trusted
 from noisyzoo.reports.review.findings import Findings
 from noisyzoo.reports.review.pictures import sample_digests, thumbnails
 
-MAX_GUESSES, MAX_NOTE_ITEMS = 5, 200
+MAX_GUESSES, MAX_NOTE_ITEMS = 4, 200
 CARDS_FIRST = 1_500  # these get their thumbnails before any comparison does
 
 

@@ -76,7 +76,7 @@ export class Cards {
     if (card.dataset.look === look) return;
     Object.assign(card.dataset, { state, look });
     const score = item.kind === "label" ? review.data.scores[item.photo] : -1;
-    badge.textContent = STATE_NAMES[state] || (score < 0 ? "" : percent(score / 1000));
+    badge.textContent = STATE_NAMES[state] || (score < 0 ? "" : doubt(score));
     body.replaceChildren(
       ...lines.map(([caption, text]) => element("p", { className: caption }, element("span", {}, caption), element("b", { title: text }, text))),
       element("div", { className: "actions" }, ...choices.map(({ key, short = "", chosen }) =>
@@ -84,12 +84,15 @@ export class Cards {
   }
 }
 
+/** Rounding must not turn an estimate into a certainty. @param {number} score in thousandths */
+export const doubt = (score) => percent(Math.min(score, 990) / 1000);
+
 /** @param {Review} review @param {string} name */
 export const typicalOf = (review, name) => review.data.typical[review.data.classes.indexOf(name)] ?? [];
 
 /** What a card calls the label that Accept would give. @param {Review} review @param {Photo} photo */
 export function suggestionCaption(review, photo) {
-  return review.outcomes[photo].state === "change" ? "now" : review.suspects.has(photo) ? "suggested" : "else";
+  return review.outcomes[photo].state === "change" ? "now" : review.suspects.has(photo) ? "suggested" : "or";
 }
 
 /** @param {Review} review @param {Item} item @returns {string[][]} */

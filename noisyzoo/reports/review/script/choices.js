@@ -120,7 +120,7 @@ function groupChoices(review, photos, kind) {
     keepAll,
     { key: "l", text: "One label for all…", picks: true, bulk: true, changes: labelAll },
     ...photos.slice(0, 9).flatMap((photo, place) =>
-      droppedAlone(photo) ? [] : [{ key: `${place + 1}`, text: "only", ...only(photo) }]),
+      droppedAlone(photo) ? [] : [{ key: `${place + 1}`, text: `Keep only ${place + 1}`, ...only(photo) }]),
   ];
 }
 

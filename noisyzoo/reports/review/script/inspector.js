@@ -1,7 +1,7 @@
 // The selected card, large: its photos, what to compare them with, and its choices.
-import { STATE_NAMES, suggestionCaption, typicalOf } from "./cards.js";
+import { doubt, STATE_NAMES, suggestionCaption, typicalOf } from "./cards.js";
 import { stateOf } from "./choices.js";
-import { $, counted, element, number, percent, redraw } from "./dom.js";
+import { $, counted, element, number, redraw } from "./dom.js";
 import { pairSubject } from "./review.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
@@ -35,9 +35,11 @@ export class Inspector {
     const buttons = choices.map(({ key, text, chosen }) => element("button",
       { name: key, title: text, ariaPressed: chosen === undefined ? null : `${chosen}` },
       element("kbd", {}, key.toUpperCase()), ` ${text}`));
+    // The main choices come last and never vary in number, so that they stay put under the pointer.
+    const minor = buttons.filter(({ name }) => /[\dr]/.test(name));
     redraw($("choices"),
-      element("div", { className: "actions" }, ...buttons.filter(({ name }) => !/\d/.test(name))),
-      element("div", { className: "numbered" }, ...buttons.filter(({ name }) => /\d/.test(name))));
+      element("div", { className: "minor" }, ...minor),
+      element("div", { className: "actions" }, ...buttons.filter((button) => !minor.includes(button))));
   }
 
   /** @param {Photo} photo @param {boolean} sharp */
@@ -63,10 +65,10 @@ export class Inspector {
     const given = review.given(photo), opinions = [...review.opinions("photo", photo), ...review.opinions("copy", photo)];
     const rival = state === "disputed" ? opinions.map(({ change }) => change.label).find((name) => name && name !== given) : undefined;
     const other = (kind === "dispute" && rival) || review.suggestion(photo);
-    const caption = kind === "label" || state === "change" ? suggestionCaption(review, photo) : "else";
+    const caption = kind === "label" || state === "change" ? suggestionCaption(review, photo) : "or";
     const facts = [
       review.split(photo),
-      score >= 0 && `${percent(score / 1000)} likely to be wrong`,
+      score >= 0 && `${doubt(score)} likely to be wrong`,
       STATE_NAMES[state],
       (state === "keep" || state === "change") && (verified ? "verified" : "in bulk"),
     ];

@@ -3,6 +3,11 @@ import { $ } from "./dom.js";
 import { Store } from "./storage.js";
 /** @import { Review } from "./review.js" */
 
+const PATIENCE_MS = 15_000;
+
+/** @returns {Promise<never>} */
+const giveUp = () => new Promise((_, reject) => setTimeout(reject, PATIENCE_MS));
+
 export class Saving {
   /** @type {Settings} */
   settings = { person: "", folder: "" };
@@ -27,7 +32,7 @@ export class Saving {
   /** @param {() => void} onNews called when another tab has added decisions */
   async start(onNews) {
     try {
-      const store = await Store.open(this.#review.data);
+      const store = await Promise.race([Store.open(this.#review.data), giveUp()]);
       this.settings = store.settings;
       this.#review.add(await store.read());
       this.#store = store;

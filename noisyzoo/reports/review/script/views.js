@@ -26,8 +26,9 @@ export function makeViews(review) {
   const conflicting = (photos) => photos.some((photo) => data.given[photo] !== data.given[photos[0]]);
   /** @type {Item[]} */
   const groups = [...data.groups].sort((a, b) => +conflicting(b) - +conflicting(a)).map((photos) => {
-    const leaks = photos.some((photo) => review.isTest(photo) !== review.isTest(photos[0]));
-    return { kind: leaks ? "leak" : "copies", photos };
+    const across = photos.find((photo) => review.isTest(photo) !== review.isTest(photos[0]));
+    // A leak starts with a photo from each side, however large it is.
+    return across === undefined ? { kind: "copies", photos } : { kind: "leak", photos: [...new Set([photos[0], across, ...photos])] };
   });
   /** A merge that came with a review file must be reachable, even where this fit names no such pair. @returns {Item[]} */
   const pairs = () => {

@@ -1,0 +1,113 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+import { oddsCorrection, progress } from "../../noisyzoo/reports/review/script/progress.js";
+import { pageData, Person } from "./photo_set.js";
+
+const GIVEN = "cat dog fox cat cat dog fox dog fox";
+
+test("only labels decided one by one are verified", () => {
+  const ann = new Person("Ann").press("k");
+  ann.desk.tickAllOpen();
+  assert.equal(ann.press("a").list, "cat* fox cat cat cat dog fox dog fox");
+  ann.desk.moveTo(0);
+  ann.desk.moveTo(2, true);
+  assert.equal(ann.press("l", "cat").list, "cat* cat cat cat cat dog fox dog fox");
+  assert.equal(ann.press("uuu").list, GIVEN);
+});
+
+test("Accept gives the label that the card shows", () => {
+  const ann = new Person("Ann").press("l", "fox");
+  assert.equal(ann.goTo("suspects", 0).press("a").list, "fox* dog fox cat cat dog fox dog fox");
+});
+
+test("near-copies: keep one, keep all, one label for all", () => {
+  const after = (keys, label) => new Person("Ann").goTo("copies").press(keys, label).list;
+  assert.equal(after("a"), "cat dog fox - - dog fox dog fox");
+  assert.equal(after("3"), "cat dog fox cat - - fox dog fox");
+  assert.equal(after("3k"), GIVEN);
+  assert.equal(after("3r"), GIVEN);
+  assert.equal(after("l", "fox"), "cat dog fox fox fox fox fox dog fox");
+});
+
+test("keeping one copy never loses them all, and a label brings a dropped copy back", () => {
+  const ann = new Person("Ann").goTo("all", 5).press("d").goTo("copies").press("a");
+  assert.equal(ann.list, "cat dog fox - cat - fox dog fox");
+  assert.equal(ann.goTo("all", 3).press("k").list, "cat dog fox cat* cat - fox dog fox");
+});
+
+test("a leak is dropped from either side, even where both sides list one file", () => {
+  assert.equal(new Person("Ann").goTo("leaks").press("t").list, "cat dog fox cat cat dog fox dog -");
+  const data = pageData();
+  data.paths[8] = data.paths[6];
+  const rows = new Person("Ann", data).goTo("leaks").press("a").review.rows();
+  assert.deepEqual(rows.filter(({ path }) => path === "6.png").map(({ split }) => split), ["test"]);
+});
+
+test("merges rename every split, follow one another, and settle the suspects between the two classes", () => {
+  const ann = new Person("Ann").goTo("classes").press("2");
+  assert.equal(ann.list, "dog dog fox dog dog dog fox dog fox");
+  assert.deepEqual(ann.review.outcomes.slice(0, 3).map(({ state }) => state), ["merged", "open", "open"]);
+  assert.equal(ann.press("2").list, Array(9).fill("fox").join(" "));
+  assert.equal(ann.press("uu").list, GIVEN);
+});
+
+test("two people's files merge, and what they disagree on stays as given until it is settled", () => {
+  const ann = new Person("Ann").press("aad").goTo("classes").press("1").goTo("copies").press("1");
+  const bob = new Person("Bob").press("ak").goTo("classes").press("k").goTo("copies").press("2");
+  ann.open(bob.save());
+  assert.deepEqual(ann.disputes, ["cat,dog", 1, 4, 5]);
+  assert.equal(ann.list, "dog* dog - - cat dog fox dog fox");
+  assert.deepEqual(JSON.parse(ann.save()).disputed, ["1.png", "4.png", "5.png"]);
+  bob.open(ann.press("k1dk").save());
+  assert.deepEqual(bob.disputes, []);
+  assert.equal(bob.list, "dog* fox* - - - dog* fox dog fox");
+});
+
+test("decisions follow the photo into a page that ranks it elsewhere", () => {
+  const data = pageData();
+  data.paths.reverse();
+  data.given.reverse();
+  const list = new Person("Ann", { ...data, splits: "evttttttt" }).open(new Person("Ann").press("adk").save()).list;
+  assert.equal(list, "fox dog fox dog cat cat fox* - dog*");
+});
+
+test("after a refit, a label accepted in bulk is asked about only if it is doubted again", () => {
+  const ann = new Person("Ann");
+  ann.desk.tickAllOpen();
+  const { actions } = JSON.parse(ann.press("a").save());
+  const refit = new Person("Ann", pageData({ given: [1, 2, 0, 0, 0, 1, 2, 1, 2], suspects: [1], actions }));
+  assert.deepEqual(refit.review.outcomes.slice(0, 3).map(({ state }) => state), ["keep", "open", "keep"]);
+});
+
+test("an old decision does not overwrite a label that was since changed elsewhere", () => {
+  const edited = new Person("Ann", pageData({ given: [2, 1, 2, 0, 0, 1, 2, 1, 2] })).open(new Person("Ann").press("a").save());
+  assert.deepEqual(edited.disputes, [0]);
+  assert.equal(edited.press("k").list, "fox* dog fox cat cat dog fox dog fox");
+});
+
+test("a foreign, newer or damaged file is refused whole", () => {
+  const file = JSON.parse(new Person("Bob").press("a").save()), ann = new Person("Ann");
+  const refused = (changes, message) => assert.throws(() => ann.open(JSON.stringify({ ...file, ...changes })), message);
+  refused({ name: "cars", sample: { "0.png": "x", "1.png": "y" } }, /“cars”.*“pets”/);
+  refused({ sample: { "other.png": "a" } }, /not those of this page/);
+  refused({ classes: ["indoors", "outdoors"] }, /not those of this page/);
+  refused({ version: 2 }, /newer/);
+  refused({ actions: [...file.actions, { ...file.actions[0], changes: [{ about: "classes", subject: "[", choice: "keep" }] }] }, /damaged/);
+  assert.throws(() => ann.open("path,label"), /not a review file/);
+  assert.equal(ann.list, GIVEN);
+  assert.match(ann.open(JSON.stringify({ ...file, name: "moved", sample: { "1.png": "b", "new.png": "z" } })).list, /^dog\*/);
+});
+
+test("progress counts agreement one by one, and scales what remains by it", () => {
+  const ann = new Person("Ann");
+  assert.ok(Math.abs(progress(ann.review).remaining - 3) < 1e-3); // the sum of the scores, without the test photo's
+  ann.press("akdu").desk.tickAllOpen();
+  const { recent, agreed, remaining } = progress(ann.press("a").review);
+  assert.deepEqual([recent, agreed], [2, 1]);
+  // The most probable shift, found by trying them all.
+  const sigmoid = (p, shift) => 1 / (1 + ((1 - p) / p) * Math.exp(-shift));
+  const density = (shift) => sigmoid(0.9, shift) * (1 - sigmoid(0.8, shift)) * Math.exp(-(shift ** 2) / 2);
+  const best = Array.from({ length: 4000 }, (_, step) => step / 1000 - 2).reduce((a, b) => (density(a) > density(b) ? a : b));
+  assert.ok(Math.abs(Math.log(oddsCorrection([0.9, 0.8], 1)) - best) < 2e-3);
+  assert.ok(Math.abs(remaining - sigmoid(0.3, best) - sigmoid(0.2, best) - sigmoid(0.1, best)) < 2e-3);
+});
