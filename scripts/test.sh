@@ -6,4 +6,10 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache --no-logo
+if command -v npm >/dev/null; then
+    npm ci --silent
+    npm test --silent
+else
+    echo "Without npm, the review page's script is neither type-checked nor tested by itself." >&2
+fi
 pytest --numprocesses 2 --dist worksteal "$@"

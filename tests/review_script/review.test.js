@@ -51,6 +51,11 @@ test("merges rename every split, follow one another, and settle the suspects bet
   assert.equal(ann.press("uu").list, GIVEN);
 });
 
+test("taking a merge back does not turn a kept label into a changed one", () => {
+  const ann = new Person("Ann").goTo("classes").press("2").goTo("all", 0).press("k").goTo("classes", 0).press("r");
+  assert.equal(ann.list, "cat* dog fox cat cat dog fox dog fox");
+});
+
 test("two people's files merge, and what they disagree on stays as given until it is settled", () => {
   const ann = new Person("Ann").press("aad").goTo("classes").press("1").goTo("copies").press("1");
   const bob = new Person("Bob").press("ak").goTo("classes").press("k").goTo("copies").press("2");

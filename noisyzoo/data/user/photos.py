@@ -17,6 +17,7 @@ from noisyzoo.data.images import GreyScaled, StreamedImages
 from noisyzoo.data.user.datasets import list_dataset, split_of_key
 from noisyzoo.data.user.folders import list_folder
 from noisyzoo.data.user.listing import Listing, Note, joined, notes_about, tidy_label
+from noisyzoo.data.user.reviews import is_review, list_review
 from noisyzoo.data.user.survey import Track, survey_photos
 from noisyzoo.data.user.table_listing import Choices, list_data_frame, list_table_file
 from noisyzoo.data.user.tables import is_data_frame
@@ -84,6 +85,8 @@ def _list(data: Any, choices: Choices) -> Listing:
     path = Path(data).expanduser().absolute()
     if not path.exists():
         raise NoisyzooError(f"{data} does not exist. Give a folder of class folders, or a CSV of paths and labels.")
+    if is_review(path):
+        return list_review(path, choices.images)
     return list_folder(path, choices) if path.is_dir() else list_table_file(path, choices)
 
 

@@ -38,6 +38,8 @@ def nearest_photos(
         for chunk in np.array_split(photos, -(-len(photos) // 1024)):
             copies = torch.from_numpy(groups[chunk, None] == groups[candidates])
             best = (unit(chunk) @ directions).masked_fill(copies, -2).topk(min(NEAREST, len(candidates)))
-            for photo, found, real in zip(chunk, candidates[best.indices.numpy()], best.values.numpy() > -2, strict=True):
+            for photo, found, real in zip(
+                chunk, candidates[best.indices.numpy()], best.values.numpy() > -2, strict=True
+            ):
                 nearest[photo][label] = found[real].tolist()
     return nearest

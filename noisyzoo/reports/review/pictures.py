@@ -29,7 +29,7 @@ def thumbnails(listing: Listing, rows: Sequence[int]) -> list[str]:
             return ""  # a photo removed during training is no reason to lose the run
         image.thumbnail((PIXELS, PIXELS))
         image.info.clear()  # metadata may say where a photo was taken
-        image.save(encoded := io.BytesIO(), "WEBP", quality=60, method=0)
+        image.save(encoded := io.BytesIO(), "JPEG", quality=60, optimize=True)
         return base64.b64encode(encoded.getvalue()).decode()
 
     has_files = listing.root is not None

@@ -42,7 +42,7 @@ export function bulkChanges(review, items, key, label) {
 function isNews(review, { about, subject, choice, label }) {
   return about !== "photo" || choice !== "label" || review.photosOf(subject).some((photo) => {
     const outcome = review.outcomes[photo];
-    return !outcome.verified || outcome.label !== label;
+    return !outcome.verified || outcome.label !== review.merged(label ?? "");
   });
 }
 
@@ -57,8 +57,10 @@ function decidedSubjects(review, item) {
 
 /** @param {Review} review @param {Photo} photo @param {string | undefined} label undefined drops it @returns {Change} */
 function labelChange(review, photo, label) {
-  const choice = label === undefined ? { choice: /** @type {const} */ ("drop") } : { choice: /** @type {const} */ ("label"), label };
-  return { about: "photo", subject: review.subjects[photo], ...choice, was: review.given(photo) };
+  const subject = review.subjects[photo], was = review.data.classes[review.data.given[photo]];
+  if (label === undefined) return { about: "photo", subject, choice: "drop", was };
+  // A label that was kept during a merge is still kept if the merge is taken back.
+  return { about: "photo", subject, choice: "label", label: label === review.given(photo) ? was : label, was };
 }
 
 /** @param {Review} review @param {Photo} photo @param {boolean} stays @returns {Change} */

@@ -19,7 +19,7 @@ export class Pictures {
     const thumbnail = this.#data.thumbnails[photo], alt = this.#data.paths[photo];
     const frame = element("span", { className: "picture" });
     const original = element("img", { alt, decoding: "async", loading: thumbnail ? "eager" : "lazy" });
-    frame.append(thumbnail ? element("img", { alt, src: `data:image/webp;base64,${thumbnail}` }) : original);
+    frame.append(thumbnail ? element("img", { alt, src: `data:image/jpeg;base64,${thumbnail}` }) : original);
     if (thumbnail && !sharp) return frame;
 
     const addresses = this.#addresses(photo);

@@ -1,0 +1,86 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.errors import NoisyzooError
+from noisyzoo.reports.review.comparisons import nearest_photos, trusted_by_class
+
+SAVED = Path(__file__).parent / "fixtures/review_v1"
+
+
+@pytest.fixture
+def downloads(tmp_path):
+    """Files that pages saved on another computer, beside the photos."""
+    shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "pets").mkdir()
+    for n in range(9):
+        Image.new("RGB", (8, 8), (n, 0, 0)).save(tmp_path / f"pets/{n}.png")
+    return tmp_path
+
+
+def test_a_saved_review_is_read_under_any_name(downloads):
+    listing = list_user_data((downloads / "pets.review.json").rename(downloads / "pets.review (1).json"))
+    assert listing.root == downloads / "pets"
+    assert listing.names == [f"{n}.png" for n in (0, 1, 3, 4, 5, 6, 7, 8)]
+    assert listing.labels == ["dog", "dog", "cat", "cat", "dog", "fox", "dog", "fox"]
+    assert listing.splits == ["train"] * 6 + ["val", "test"]
+    assert listing.verified == [True] * 2 + [False] * 6
+
+
+def test_photos_that_moved_are_asked_for_by_flag(downloads):
+    moved = (downloads / "pets").rename(downloads / "elsewhere")
+    with pytest.raises(NoisyzooError, match="--images"):
+        list_user_data(downloads / "pets.review.json")
+    assert list_user_data(downloads / "pets.review.json", images=moved).root == moved
+
+
+def test_the_download_of_the_first_release_is_read(downloads):
+    lines = [
+        "\ufeffpath,label,split,root",
+        f"0.png,'=a,train,{downloads}/pets",
+        f'1.png,"b;",test,{downloads}/pets',
+        "",
+    ]
+    (table := downloads / "corrected_labels.csv").write_text("\r\n".join(lines), "utf-8", newline="")
+    listing = list_user_data(table)
+    assert (listing.names, listing.labels, listing.splits) == (["0.png", "1.png"], ["=a", "b;"], ["train", "test"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": "other"}, "not a review file"),
+        ({"version": 2}, "Upgrade"),
+        ({"photos": None}, 'no "photos"'),
+        ({"photos": []}, "was dropped"),
+        ({"photos": [{"path": "0.png", "label": " ", "split": "train", "verified": True}]}, "at photo 1"),
+        ({"root": None}, "Python data set"),
+    ],
+)
+def test_a_file_that_cannot_be_used_names_the_cause(downloads, change, message):
+    file = downloads / "pets.review.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    with pytest.raises(NoisyzooError, match=message):
+        list_user_data(file)
+
+
+@given(st.integers(0, 999))
+def test_nearest_photos_are_the_closest_trusted_ones_that_are_not_copies(seed):
+    random = np.random.default_rng(seed)
+    features, trusted = random.normal(size=(24, 5)), random.random(24) < 0.6
+    labels, groups = random.integers(3, size=24), random.integers(8, size=24)
+    wanted = {int(photo): [0, 1, 2, 3] for photo in np.flatnonzero(~trusted)}
+    found = nearest_photos(features, groups, trusted_by_class(labels, trusted, 4), wanted)
+    directions = features / np.linalg.norm(features, axis=1, keepdims=True)
+    for photo, classes in wanted.items():
+        closest = np.argsort(np.linalg.norm(directions - directions[photo], axis=1))
+        for label in classes:
+            allowed = [each for each in closest if trusted[each] and labels[each] == label]
+            assert found[photo].get(label, []) == [each for each in allowed if groups[each] != groups[photo]][:4]
