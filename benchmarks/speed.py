@@ -162,6 +162,7 @@ def against_more_samples(steps: int, device: torch.device) -> str:
         strategy, labels = build_strategy(settings, samples, 14, device), torch.arange(samples, device=device) % 14
         enter_last_phase(strategy, settings.epochs - 1, labels)
         heads = [torch.nn.Linear(8, 14, device=device) for _ in range(strategy.num_networks)]
+        strategy.attach_networks(heads)
         views = [torch.randn(32, 8, device=device)] * 2
         for indices in torch.randperm(samples, device=device).split(32):
             strategy.step(heads, noisyzoo.Batch(views, labels[indices], indices)).backward()

@@ -67,3 +67,22 @@ def blend(rows):
 def linear(seed=0):
     torch.manual_seed(seed)
     return torch.nn.Linear(C, C)
+
+
+def partners_among(rows):
+    """Whom `FixedMixer` gives each of these rows of a batch, when they may only mix with each other."""
+    return dict(zip(sorted(rows), [row for row in [B - 1, *range(B - 1)] if row in rows], strict=True))
+
+
+def kl(target_logits, logits):
+    target = target_logits.detach().softmax(0)
+    return (target * (target / logits.softmax(0)).log()).sum()
+
+
+def two_layers(seed=0):
+    """On the rows of `visits`, it mostly predicts their largest entry."""
+    torch.manual_seed(seed)
+    network = torch.nn.Sequential(torch.nn.Linear(C, C), torch.nn.Linear(C, C))
+    for layer in network:
+        layer.weight.data = torch.eye(C) + 0.3 * layer.weight.data
+    return network

@@ -20,7 +20,9 @@ def test_two_gloo_processes_match_one(tmp_path):
     for run in (*METHODS, "streamed"):
         folders = [tmp_path / count / run for count in ("one", "two")]
         torch.testing.assert_close(*(load_file(each / "model.safetensors") for each in folders), rtol=0, atol=1e-5)
-        logs = [[(line["test_accuracy"], line["kept_by_class"]) for line in RunFolder(f).history()] for f in folders]
+        logs = [
+            [(line["test_accuracy"], line.get("kept_by_class")) for line in RunFolder(f).history()] for f in folders
+        ]
         assert logs[0] == logs[1] and len(logs[0]) == 4
     for process in ("leader", "follower"):
         torch.testing.assert_close(torch.load(tmp_path / f"two/{process}.pt"), torch.load(tmp_path / "one/leader.pt"))

@@ -14,7 +14,7 @@ from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.run import run_benchmark
 from noisyzoo.runtime.processes import from_leader, is_leader, process_group, shard, world_size
 
-METHODS = ("foci", "coteaching", "dividemix", "sop", "auto")
+METHODS = ("foci", "coteaching", "dividemix", "sop", "auto", "promix", "elr_plus", "mlnt", "lccn")
 
 
 @register_model

@@ -23,6 +23,8 @@ def adjustments(method: str, task: Task) -> dict[str, Any]:
             return {"warmup": task.scaled(1, of=80), "lambda_u": 0.0, "mixup_alpha": 0.5, "confidence_penalty": True}
         case "pencil", "clothing1m", _:
             return {"alpha": 0.08, "beta": 0.8, "label_lr": 3000.0}
+        case "mlnt", "clothing1m", _:
+            return {"eta": 1 / task.num_classes, "inner_lr": 0.02}  # the authors' code averages KL over the classes
         case "dmi", "clothing1m", _:
             return {"batch_size": 256}
         # The digits are memorised within ten epochs, so these three must act earlier or harder than published.

@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from noisyzoo.checkpoints.format import save_checkpoint
+from noisyzoo.models.ensemble import arguments_of
 from noisyzoo.reports.diagnostics import draw_diagnostics
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.reports.selection import detection_metrics
@@ -24,7 +25,8 @@ def results_of(trainer: Trainer) -> dict[str, Any]:
     results |= {key: history[-1][key] for key in ("test_accuracy", "holdout_accuracy") if key in history[-1]}
     if "test_accuracy" in results:
         results["test_accuracy_last10"] = round(fmean(line["test_accuracy"] for line in history[-10:]), 4)
-    accuracy_of = "one network" if networks == 1 else f"the first of {networks} networks"
+    part = "ensemble" if trainer.strategy.ensemble else "first"
+    accuracy_of = "one network" if networks == 1 else f"the {part} of {networks} networks"
     return results | {
         "accuracy_of": accuracy_of + ", with averaged weights" * bool(trainer.average),
         "train_samples": len(trainer.data.train),
@@ -44,13 +46,14 @@ def label_results(trainer: Trainer, judgement: Judgement) -> dict[str, Any]:
 
 def write_results(trainer: Trainer, folder: RunFolder, report_labels: LabelReport | None = None) -> dict[str, Any]:
     settings, data, setup, results = trainer.settings, trainer.data, trainer.setup, results_of(trainer)
+    model = setup.as_classifier(trainer.model)
     save_checkpoint(
         folder.path,
-        setup.as_classifier(trainer.results_of[0]),
+        model,
         class_names=data.class_names,
         preprocessing=setup.preprocessing,
         recipe=settings.to_json(),
-        model_args=setup.model_args,
+        model_args=setup.model_args | arguments_of(model),
         grey_range=data.grey_range,
     )
     if settings.diagnostics:

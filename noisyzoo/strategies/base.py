@@ -14,7 +14,7 @@ from noisyzoo.registry import Registry
 from noisyzoo.runtime.processes import gather, world_size
 from noisyzoo.strategies.network import Network
 
-View = Literal["weak", "strong"]
+View = Literal["plain", "weak", "strong"]
 Networks = nn.Module | Sequence[nn.Module] | Sequence[Network]
 
 
@@ -51,6 +51,7 @@ class Strategy(nn.Module, Method):
     num_networks: ClassVar[int] = 1
     takes_soft_labels: ClassVar[bool] = False
     scheduled: bool = True
+    ensemble: bool = False  # whether the result is the networks' mean logits, and not the first network's
     selected: Tensor | None
 
     def __init__(self, num_samples: int, num_classes: int, *, selects: bool = False) -> None:
@@ -60,6 +61,7 @@ class Strategy(nn.Module, Method):
         self.epoch = -1
         self.phase = 0
         self.refitted_epoch = -1
+        self._awaits_networks = type(self).allocate_for is not Strategy.allocate_for
         # Whether each given label was trusted on the sample's last visit.
         self.register_buffer("selected", torch.ones(num_samples, dtype=torch.bool) if selects else None)
 
@@ -71,6 +73,15 @@ class Strategy(nn.Module, Method):
         """Run the networks on the batch, and return the loss."""
         logits = [network(batch.views[0]) for network in self.begin(networks, batch)]
         return self.loss(torch.stack(logits) if self.num_networks > 1 else logits[0], batch.labels, batch.indices)
+
+    def allocate_for(self, networks: Sequence[Network]) -> None:
+        """Create the state whose shape depends on the networks, such as a `Teacher` or a second head."""
+
+    def attach_networks(self, networks: Networks) -> None:
+        """Call once, before asking for `param_groups` or loading a `state_dict`."""
+        self.allocate_for(self._wrapped(networks))
+        self.train(self.training)
+        self._awaits_networks = False
 
     def schedule(self, epoch: int) -> None:
         """Set `phase` and fill scalar buffers, from the epoch alone."""
@@ -143,17 +154,20 @@ class Strategy(nn.Module, Method):
 
     def begin(self, networks: Networks, batch: Batch) -> Sequence[Network]:
         """Start a `step`: check a user's arguments, and wrap the networks."""
-        listed: list[Any] = list(networks) if isinstance(networks, Sequence | nn.ModuleList) else [networks]
-        if all(isinstance(network, Network) for network in listed):
-            return listed
-        if len(listed) != self.num_networks:
-            raise NoisyzooError(f"{type(self).__name__} trains {self.num_networks} network(s), not {len(listed)}.")
+        if isinstance(networks, Sequence) and all(isinstance(network, Network) for network in networks):
+            return self._wrapped(networks)
+        wrapped = self._wrapped(networks)
+        if self._awaits_networks:
+            raise NoisyzooError(
+                f"{type(self).__name__} keeps state in the shape of its networks: call "
+                "strategy.attach_networks(networks) once, before you create the optimiser."
+            )
         if isinstance(batch.views, Tensor) or len(batch.views) < len(self.views):
             raise NoisyzooError(f"Batch.views must be a list with one image tensor for each of {self.views}.")
         if self.training and world_size() > 1:
             raise NoisyzooError("In several processes, step() works only through `noisyzoo train`.")
         self._check(batch.labels, batch.indices)
-        return [Network(network) for network in listed]
+        return wrapped
 
     def remember(self, table: Tensor | None, indices: Tensor, values: Tensor) -> None:
         """Write rows of per-sample state, unless in evaluation mode."""
@@ -167,6 +181,12 @@ class Strategy(nn.Module, Method):
         self.epoch, self.refitted_epoch = state.tolist()
         if self.epoch >= 0:
             self.schedule(self.epoch)
+
+    def _wrapped(self, networks: Networks) -> list[Network]:
+        listed: list[Any] = list(networks) if isinstance(networks, Sequence | nn.ModuleList) else [networks]
+        if len(listed) != self.num_networks:
+            raise NoisyzooError(f"{type(self).__name__} trains {self.num_networks} network(s), not {len(listed)}.")
+        return [network if isinstance(network, Network) else Network(network) for network in listed]
 
     def _check(self, labels: Tensor, indices: Tensor) -> None:
         name = type(self).__name__

@@ -40,12 +40,13 @@ class DivideMix(Strategy):
         mixup_alpha: float = 4.0,
         confidence_penalty: bool = False,
         per_class: bool = False,
+        ensemble: bool = False,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.warmup, self.ramp = in_range("warmup", warmup, 0), in_range("ramp", ramp, 1)
         self.lambda_u, self.threshold = in_range("lambda_u", lambda_u, 0), in_range("threshold", threshold, 0, 1)
         self.confidence_penalty, self.per_class = confidence_penalty, per_class
-        self.lists_the_batches = False
+        self.ensemble, self.lists_the_batches = ensemble, False
         self.mixer = Mixer(mixup_alpha, dominant=True)
         self.register_buffer("clean", torch.ones(2, num_samples))  # row k is for network k, from its peer's losses
         self.register_buffer("unlabelled_weight", torch.tensor(0.0))

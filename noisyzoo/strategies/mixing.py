@@ -17,6 +17,11 @@ class Mix:
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.lerp(rows[self.partners], rows, self.weight.to(rows.dtype))
 
+    def within(self, mask: Tensor) -> "Mix":
+        """The same draw, in which rows under the mask have partners under it, and the others among the others."""
+        places, shuffled = (each.byte().argsort(stable=True) for each in (mask, mask[self.partners]))
+        return Mix(self.weight, self.partners.scatter(0, places, self.partners[shuffled]))
+
 
 class Mixer(nn.Module):
     """Draws a weight m ~ Beta(alpha, alpha), or max(m, 1 − m) if `dominant`, and a partner for each row."""
@@ -34,3 +39,27 @@ class Mixer(nn.Module):
         device = self.weights.device
         weight = self.weights[torch.randint(len(self.weights), (1,), device=device)].squeeze(0)
         return Mix(weight, torch.rand(rows, device=device).argsort())
+
+
+class PatchMixer(nn.Module):
+    """FMix: pastes a partner's pixels through a random smooth mask, whose area m ~ U(0, 1) also weights the labels.
+
+    Features have no neighbours, so a random share of them is pasted.
+    """
+
+    def forward(self, rows: Tensor, mask: Tensor) -> tuple[Tensor, Mix]:
+        """The pasted rows, and the mix for their labels. Partners stay on their side of `mask`."""
+        device = rows.device
+        heights = smooth_noise(rows) if rows.ndim == 4 else torch.rand(rows.shape[1:], device=device)
+        own = heights.flatten().argsort().argsort().view_as(heights) < torch.rand((), device=device) * heights.numel()
+        mix = Mix(own.float().mean(), torch.rand(len(rows), device=device).argsort()).within(mask)
+        return torch.where(own, rows, rows[mix.partners]), mix
+
+
+def smooth_noise(images: Tensor) -> Tensor:
+    """One plane of Gaussian noise in the images' size, whose amplitude falls with the cube of the frequency."""
+    (height, width), device = images.shape[2:], images.device
+    vertical, horizontal = torch.fft.fftfreq(height, device=device), torch.fft.rfftfreq(width, device=device)
+    frequency = torch.hypot(vertical[:, None], horizontal).clamp_min(1 / max(height, width))
+    spectrum = torch.view_as_complex(torch.randn(*frequency.shape, 2, device=device) / frequency[..., None] ** 3)
+    return torch.fft.irfft2(spectrum, (height, width))

@@ -16,6 +16,12 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return -(targets * logits.log_softmax(-1)).sum(-1)
 
 
+def divergence(target_logits: Tensor, logits: Tensor) -> Tensor:
+    """KL(target ‖ prediction) for each row."""
+    log_targets = target_logits.log_softmax(-1)
+    return (log_targets.exp() * (log_targets - logits.log_softmax(-1))).sum(-1)
+
+
 def normalize(weights: Tensor) -> Tensor:
     return weights / weights.sum(-1, keepdim=True).clamp_min(1e-30)
 

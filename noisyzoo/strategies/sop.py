@@ -50,4 +50,7 @@ class SparseOverParameterization(Strategy):
         added, removed = u.square().clamp_max(1) * given, v.square().clamp_max(1) * (1 - given)
         noisy = normalize((logits.softmax(-1) + added - removed.detach()).clamp_min(1e-4)).clamp_min(1e-4)
         residual = one_hot(logits.argmax(-1), self.num_classes) + added - removed - given
-        return (residual.square().sum(-1) - pick(noisy, labels).log()).mean()
+        return residual.square().sum(-1).mean() + self.label_loss(noisy, labels)
+
+    def label_loss(self, noisy: Tensor, labels: Tensor) -> Tensor:
+        return -pick(noisy, labels).log().mean()

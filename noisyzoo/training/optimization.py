@@ -39,7 +39,9 @@ class Optimizer:
             self.inner = torch.optim.AdamW(groups, betas=(float(settings.momentum), 0.999), capturable=cuda, **shared)
         else:
             self.inner = torch.optim.SGD(groups, momentum=settings.momentum, nesterov=settings.nesterov, **shared)
-            for parameter in self.parameters if settings.momentum else ():
+            for parameter in (
+                each for group in self.inner.param_groups for each in group["params"] if settings.momentum
+            ):
                 # Fused SGD would leave these uninitialised if the scaler skipped the first step.
                 self.inner.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         self.scaler = torch.amp.GradScaler(device.type, enabled=precision == torch.float16)

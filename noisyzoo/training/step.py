@@ -15,7 +15,7 @@ from noisyzoo.errors import NoisyzooError
 from noisyzoo.runtime.hardware import autocast, in_fast_layout, random_state, restore_random_state
 from noisyzoo.runtime.processes import shard, unshard, world_size
 from noisyzoo.strategies import Batch, Strategy
-from noisyzoo.strategies.network import Network
+from noisyzoo.strategies.network import Forward, Network
 from noisyzoo.training.optimization import Optimizer
 
 STEPS_BEFORE_CAPTURE = 3
@@ -33,13 +33,20 @@ class AcceleratedNetwork(Network):
         self._compiled_forms: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
 
     def __call__(self, images: Tensor) -> Tensor:
-        run: Any = self.synchronized if torch.is_grad_enabled() else self.module
+        run: Any = self.forward
         if self.compiled:
             if run not in self._compiled_forms:
                 self._compiled_forms[run] = torch.compile(run, dynamic=False)
             run = self._compiled_forms[run]
+        return self.run(run, images)
+
+    @property
+    def forward(self) -> Forward:
+        return self.synchronized if torch.is_grad_enabled() else self.module
+
+    def run(self, forward: Forward, images: Tensor) -> Tensor:
         with autocast(images.device, self.precision):
-            logits = run(in_fast_layout(shard(images)))
+            logits = forward(in_fast_layout(shard(images)))
         return unshard(logits.float(), len(images))
 
 

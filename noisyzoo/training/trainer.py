@@ -15,6 +15,7 @@ from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import Images
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.inference.logits import logit_batches
+from noisyzoo.models.ensemble import joined
 from noisyzoo.reports.selection import selection_metrics
 from noisyzoo.runtime.hardware import (
     choose_precision,
@@ -71,6 +72,7 @@ class Trainer:
         )
         self.setup = setup or setup_for(settings, data, device, Steps(quiet=True))
         self.networks = self._fresh_networks(epoch=0)
+        self.strategy.attach_networks(self.networks)
         self.average = WeightAverage(self.networks) if settings.weight_average else None
         self.augment = self.setup.augment.to(device)
         self.inputs = {name: resident(self.setup.inputs[name], device) for name in data.splits}
@@ -95,8 +97,13 @@ class Trainer:
 
     @property
     def results_of(self) -> nn.ModuleList:
-        """The networks that are evaluated. The first is the one that is saved."""
+        """The networks that are evaluated."""
         return self.average.networks if self.average else self.networks
+
+    @property
+    def model(self) -> nn.Module:
+        """What is scored and saved: the first network, or all as one where the strategy asks for that."""
+        return joined(list(self.results_of)) if self.strategy.ensemble else self.results_of[0]
 
     def train(self) -> Iterator[Position]:
         """Yields after every step, where `state_dict` is a point to resume from, and with step 0 after every epoch."""
@@ -122,9 +129,10 @@ class Trainer:
             at.epoch, at.step, at.seconds_in_epoch = at.epoch + 1, 0, 0.0
             yield at
 
-    def predict(self, images: Images, *, network: int = 0, exact: bool = False) -> Iterator[Tensor]:
+    def predict(self, images: Images, *, network: int | None = None, exact: bool = False) -> Iterator[Tensor]:
         precision = torch.float32 if exact else self.precision
-        return logit_batches(self.results_of[network], images, self.augment, precision=precision, workers=self.workers)
+        model = self.model if network is None else self.results_of[network]
+        return logit_batches(model, images, self.augment, precision=precision, workers=self.workers)
 
     def judge_labels(self) -> Judgement:
         return self.evidence.judgement(self.strategy, self.labels)
