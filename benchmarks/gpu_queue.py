@@ -11,15 +11,19 @@ import os
 import runpy
 import shutil
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or a library that asks for a GPU would spoil CUDA for the forks
 
-import noisyzoo.runs.run  # noqa: F401  (every job is forked from here, and so starts without importing)
+# Every job is forked from here, and so starts without importing.
+import matplotlib.figure  # noqa: F401
+import sklearn.datasets  # noqa: F401
+
+import noisyzoo.runs.run  # noqa: F401
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.benchmarks.cifar import Cifar
 from noisyzoo.runtime.hardware import usable_cores
@@ -140,11 +144,11 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error(f"the data folder {asked.data} does not exist")
     asked.state = asked.state or ROOT / "runs" / ("gpu-rehearsal" if asked.rehearse else "gpu")
 
-    deadline, failed = time.monotonic() + 60 * asked.minutes - SECONDS_TO_STOP, False
+    deadline, failed = monotonic() + 60 * asked.minutes - SECONDS_TO_STOP, False
     for job in QUEUE:
         if asked.only and not {job.part, job.name} & set(asked.only):
             continue
-        outcome = attempt(job, asked, deadline - time.monotonic())
+        outcome = attempt(job, asked, deadline - monotonic())
         failed |= outcome.startswith("failed")
         print(f"{job.name}: {outcome}", flush=True)
         for source in (asked.state / job.name / name for name in SMALL_RESULTS):

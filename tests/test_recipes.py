@@ -1,10 +1,16 @@
+import re
+
 import pytest
+from helpers import ROOT
 
 import noisyzoo
 from noisyzoo import NoisyzooError
+from noisyzoo.cli.options import overrides_from
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.recipes.published import published_for, published_rows
+from noisyzoo.runs.comparison import plan
+from noisyzoo.strategies import STRATEGIES
 
 
 def test_every_listed_recipe_builds_at_any_length():
@@ -55,3 +61,25 @@ def test_values_as_people_type_them():
     typed = ["lr=1e-3", "flip=TRUE", "milestones=5,8", "noise=none", "window=None", "compile=on", "batch-size = 8"]
     assert list(parse_assignments(typed).values()) == [0.001, True, (5, 8), "none", None, "on", 8]
     assert parse_assignments(["milestones=5"]) == {"milestones": (5,)}
+
+
+def test_a_name_that_is_both_a_setting_and_an_option_needs_a_prefix(monkeypatch):
+    class Smoothed(noisyzoo.Strategy):
+        def __init__(self, num_samples: int, num_classes: int, *, momentum: float = 0.5, seed: int = 0) -> None:
+            super().__init__(num_samples, num_classes)
+
+    monkeypatch.setitem(STRATEGIES, "smoothed", Smoothed)
+    with pytest.raises(noisyzoo.NoisyzooError, match=r"recipe\.momentum or smoothed\.momentum"):
+        get_recipe("smoothed_digits", {"momentum": 0.1})
+    both = get_recipe("smoothed_digits", overrides_from(["smoothed.momentum=0.1", "recipe.momentum=0.2"], seed=3))
+    assert (both.options, both.momentum, both.seed) == ({"momentum": 0.1}, 0.2, 3)
+
+    with pytest.raises(noisyzoo.NoisyzooError, match="both a setting and an option"):
+        plan(["ce_digits", "smoothed_digits"], {"momentum": 0.1}, [], 1)
+    ce, smoothed = plan(["ce_digits", "smoothed_digits"], {"smoothed.momentum": 0.1}, [], 1)
+    assert (ce.momentum, smoothed.momentum, smoothed.options) == (0.9, 0.9, {"momentum": 0.1})
+
+
+def test_no_method_knows_a_benchmarks_name():
+    for path in (*ROOT.glob("noisyzoo/strategies/*.py"), *ROOT.glob("noisyzoo/losses/*.py")):
+        assert not re.search(r"task\.(dataset|protocol)", path.read_text("utf-8")), path

@@ -48,9 +48,11 @@ def _attempt(settings: Settings, out: Path, data_root: Path | None, device: str 
     try:
         return run_benchmark(settings, out, data_root=data_root, device=device, resume=True, quiet=quiet)
     except Exception as error:
-        if not isinstance(error, NoisyzooError | OSError):
-            traceback.print_exc()  # a fault in a method's code, which its author needs to see
-        return NoisyzooError(str(error) or type(error).__name__)  # without the traceback, which holds the trainer
+        # A new error, since this one's traceback holds the trainer.
+        if isinstance(error, NoisyzooError | OSError):
+            return NoisyzooError(str(error))
+        traceback.print_exc()  # a fault in a method's code, which its author needs to see
+        return NoisyzooError(f"{type(error).__name__}: {error}")
 
 
 def _attempt_in_worker(settings: Settings, out: Path, data_root: Path | None, device: str | None) -> Outcome:

@@ -112,7 +112,7 @@ class Step:
     def _attempt(self, action: Callable[[], None], what: str) -> bool:
         """If `action` fails halfway, put back all that a step changes. A fault of the method's own will recur."""
         saved = tree_map_only(Tensor, lambda value: value.to("cpu", copy=True), [p.state_dict() for p in self.parts])
-        random = random_state(self.labels.device)
+        random, loss_sum = random_state(self.labels.device), self.loss_sum.clone()
         try:
             action()
             return True
@@ -124,6 +124,7 @@ class Step:
         for part, state in zip(self.parts, saved, strict=True):
             part.load_state_dict(state)
         restore_random_state(random, self.labels.device)
+        self.loss_sum.copy_(loss_sum)
         return False
 
     def _before_capture(self) -> None:
