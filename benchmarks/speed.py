@@ -4,6 +4,7 @@
     python benchmarks/speed.py strategies                            each strategy's step against cross-entropy's
     python benchmarks/speed.py samples                               a strategy's step at 50,000 and 1,000,000 samples
     python benchmarks/speed.py jpeg                                  JPEG files against resident tensors
+    python benchmarks/speed.py cache [--recipe R]                    filling the cache against bare forward passes
 
 Images are random, since speed does not depend on what they show. Strategies are timed in their last phase.
 """
@@ -15,6 +16,7 @@ import resource
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -32,12 +34,15 @@ import noisyzoo
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import Images, StreamedImages
+from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.reports.tables import markdown_table
-from noisyzoo.runtime.hardware import choose_device, default_workers, describe_hardware
+from noisyzoo.runtime.hardware import autocast, choose_device, default_workers, describe_hardware
+from noisyzoo.runtime.steps import Steps
 from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, build_strategy
+from noisyzoo.training.setups import load_backbone
 from noisyzoo.training.trainer import Trainer
 
 EPOCH_SIZE = 50_000
@@ -175,12 +180,52 @@ def against_more_samples(steps: int, device: torch.device) -> str:
     return markdown_table(["Strategy", "ms at 50,000", "ms at 1,000,000"], rows)
 
 
+def jpeg_files(folder: Path, count: int) -> list[Path]:
+    """Of about the size of Clothing1M's."""
+    paths = [folder / f"{number}.jpg" for number in range(count)]
+    for path, pixels in zip(paths, random_pixels(count, 96), strict=True):
+        Image.fromarray(pixels.numpy()).resize((400, 520)).save(path, quality=85)
+    return paths
+
+
+def against_bare_forward(settings: Settings, steps: int, device: torch.device) -> str:
+    backbone, benchmark = load_backbone(settings, 10, device), BENCHMARKS[settings.dataset]
+    size, count = settings.image_size, max(1, steps // 5) * backbone.batch_size
+    backbone.embed(random_pixels(backbone.batch_size, size).to(device))
+    inputs = backbone.augment(random_pixels(backbone.batch_size, size).to(device), "plain")
+
+    @torch.no_grad()
+    def bare() -> Iterator[object]:
+        while True:
+            with autocast(device, backbone.precision):
+                for _ in range(count // len(inputs)):
+                    backbone.network(inputs)
+            yield None
+
+    def filling(folder: Path, images: Images) -> Iterator[object]:
+        for turn in itertools.count():
+            cache = FeatureCache(backbone)
+            cache.folder = folder / str(turn)
+            yield cache.features(images, Steps(quiet=True))
+
+    with tempfile.TemporaryDirectory() as name:
+        images: Images = random_pixels(count, benchmark.size)
+        if benchmark.streamed:
+            images = StreamedImages(jpeg_files(Path(name), count), size, interpolation="bicubic")
+        loops = [bare(), filling(Path(name), images)]
+        turns = [[seconds_for(loop, 1, device) for loop in loops] for _ in range(6)]
+    forward, fill = (median(each) / count for each in zip(*turns[1:], strict=True))
+    rows = [
+        [name, f"{1000 * seconds:.3f}", f"{seconds / forward:.2f}×"]
+        for name, seconds in (("bare forward passes", forward), ("filling the cache", fill))
+    ]
+    return markdown_table(["Work", "Milliseconds an image", "Over the forward passes"], rows)
+
+
 def against_resident(settings: Settings, steps: int, device: torch.device) -> str:
     size, count = settings.resize or settings.image_size, (steps + 2 * WARM_STEPS) * settings.batch_size
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder) / f"{number}.jpg" for number in range(256)]
-        for path, pixels in zip(paths, random_pixels(256, 96), strict=True):
-            Image.fromarray(pixels.numpy()).resize((400, 520)).save(path, quality=85)
+        paths = jpeg_files(Path(folder), 256)
         files = StreamedImages([paths[k % 256] for k in range(count)], size)
         rates = []
         for images in (random_pixels(count, size), files):  # not in turns: the loader would prefetch while waiting
@@ -194,16 +239,19 @@ def against_resident(settings: Settings, steps: int, device: torch.device) -> st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["loop", "strategies", "samples", "jpeg"])
+    parser.add_argument("what", choices=["loop", "strategies", "samples", "jpeg", "cache"])
     parser.add_argument("--recipe", help="default: complementary_cifar10, and foci_clothing1m for jpeg")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--steps", type=int, help="timed steps; default: 300 on a GPU, 15 on a CPU")
     parser.add_argument("--device")
     asked = parser.parse_args()
     device, overrides = choose_device(asked.device), parse_assignments(asked.set)
+    if asked.what == "cache":
+        overrides = {"protocol": "frozen"} | overrides
     steps = asked.steps or (15 if device.type == "cpu" and asked.what != "samples" else 300)
     name = asked.recipe or ("foci_clothing1m" if asked.what == "jpeg" else "complementary_cifar10")
     settings = replace(get_recipe(name, overrides), pretrained=False)
+    warnings.filterwarnings("ignore", ".*its features are random")
 
     steps = min(steps, EPOCH_SIZE // settings.batch_size - 2 * WARM_STEPS)
 
@@ -216,7 +264,8 @@ def main() -> None:
     elif asked.what == "strategies":
         print(against_cross_entropy(same_protocol, steps, device))
     else:
-        print((against_plain_loop if asked.what == "loop" else against_resident)(settings, steps, device))
+        measure = {"loop": against_plain_loop, "jpeg": against_resident, "cache": against_bare_forward}[asked.what]
+        print(measure(settings, steps, device))
 
 
 if __name__ == "__main__":
