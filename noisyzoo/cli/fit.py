@@ -9,8 +9,6 @@ from typer import Argument, Option
 from noisyzoo.cli.options import Assignments, Device, overrides_from
 from noisyzoo.errors import Interrupted
 
-CLASSES_SHOWN = 5
-
 PathColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column that names the photos.")]
 LabelColumn = Annotated[
     str | None, Option(metavar="NAME", help="The table's column of labels, or the level of folders that are classes.")
@@ -47,6 +45,7 @@ def fit(
 ) -> None:
     """Train on your own photos, and find the wrong labels."""
     from noisyzoo.fitting import fit as fitting
+    from noisyzoo.fitting.summary import summary
     from noisyzoo.runtime.steps import Steps
 
     hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
@@ -72,29 +71,4 @@ def fit(
         )
     except KeyboardInterrupt:
         raise Interrupted(signal.SIGINT) from None
-    print(_summary(outcome.folder, outcome.results))
-
-
-def _summary(folder: Path, results: dict[str, Any]) -> str:
-    from noisyzoo.data.user.listing import printable
-
-    lines = []
-    if "test_accuracy" in results:
-        lines.append(f"Test accuracy: {results['test_accuracy']:.1f}%")
-    if "holdout_accuracy" in results:
-        lines.append(
-            f"Held-out accuracy: {results['holdout_accuracy']:.1f}%, measured on noisy labels, "
-            "so the true accuracy is probably higher"
-        )
-    if not lines:
-        lines.append("Accuracy was not measured: there are too few photos to hold any out")
-    rates = results["estimated_noise_by_class"]
-    noisiest = sorted(rates, key=rates.get, reverse=True)[:CLASSES_SHOWN]
-    lines += [
-        f"Suspect labels: {results['suspects']:,} of {results['scored_samples']:,}",
-        f"Estimated noise: {results['estimated_noise']:.0%}; highest in "
-        + ", ".join(f"{printable(name)} {rates[name]:.0%}" for name in noisiest),
-        f"Review them in {folder / 'report.html'}",
-        f"The model and labels.csv are in {folder}",
-    ]
-    return "\n".join(lines)
+    print(summary(outcome.folder, outcome.results))

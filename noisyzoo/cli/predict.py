@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from noisyzoo.cli.options import Checkpoint, Device
 from noisyzoo.errors import NoisyzooError
@@ -15,24 +15,32 @@ IMAGES_PER_CHUNK = 64
 def predict(
     checkpoint: Checkpoint,
     images: Annotated[list[Path], Argument(help="Image files, or folders that are searched for them.")],
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="Give the N likeliest classes, and a column that marks strays.")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Label images, as CSV on standard output."""
     import torch
 
     from noisyzoo.cells import as_cell
+    from noisyzoo.checkpoints.typical import load_typical
     from noisyzoo.data.user.folders import find_photos
+    from noisyzoo.data.user.listing import notes_about
     from noisyzoo.factory import trained_folder
+    from noisyzoo.inference.guesses import guess_classes
     from noisyzoo.inference.predictor import Predictor
     from noisyzoo.runtime.hardware import choose_device
 
     paths, notes = find_photos(images)
     for note in notes:
         warnings.warn(note.brief(), stacklevel=2)
-    predictor = Predictor(trained_folder(checkpoint), choose_device(device))
-    source = predictor.images(paths)
-    output, skipped = csv.writer(sys.stdout, lineterminator="\n"), 0
-    output.writerow(["path", "label", "probability"])
+    folder = trained_folder(checkpoint)
+    predictor, typical = Predictor(folder, choose_device(device)), load_typical(folder)
+    source, count = predictor.images(paths), min(top or 1, len(predictor.class_names))
+    output, skipped, strays = csv.writer(sys.stdout, lineterminator="\n"), 0, []
+    further = [f"{name}_{rank}" for rank in range(2, count + 1) for name in ("label", "probability")]
+    output.writerow(["path", "label", "probability", *further, *["stray"] * bool(top)])
     for start in range(0, len(paths), IMAGES_PER_CHUNK):
         pixels = {}
         for index in range(start, min(start + IMAGES_PER_CHUNK, len(paths))):
@@ -41,11 +49,13 @@ def predict(
             except NoisyzooError as error:
                 print(error, file=sys.stderr)
                 skipped += 1
-        if pixels:
-            best = torch.cat([*predictor.logits(torch.cat([*pixels.values()]))]).softmax(-1).max(-1)
-            for index, probability, label in zip(pixels, best.values.tolist(), best.indices.tolist(), strict=True):
-                output.writerow(
-                    [as_cell(str(paths[index])), as_cell(predictor.class_names[label]), f"{probability:.4f}"]
-                )
+        guesses = guess_classes(predictor, torch.cat([*pixels.values()]), count, typical) if pixels else []
+        for index, guess in zip(pixels, guesses, strict=True):
+            cells = [cell for name, probability in guess.classes for cell in (as_cell(name), f"{probability:.4f}")]
+            mark = "" if guess.stray is None else int(guess.stray)
+            output.writerow([as_cell(str(paths[index])), *cells, *[mark] * bool(top)])
+            strays += [str(paths[index])] * bool(guess.stray)
+    for note in notes_about({"These images look like none of the classes": strays}):
+        warnings.warn(note.brief(), stacklevel=2)
     if skipped:
         raise NoisyzooError(f"{skipped} of {len(paths)} images could not be read.")

@@ -1,89 +1,151 @@
-"""All that the features say about a photo set."""
+"""All that the features say about a photo set: near-copies, strays, wrong labels and classes that look alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.data.user.listing import Note, notes_about
+from noisyzoo.data.user.listing import tidy_label
 from noisyzoo.data.user.photos import UserData
 from noisyzoo.fitting.holdout import with_holdout
-from noisyzoo.fitting.learning import Course, Lesson
-from noisyzoo.reports.review.findings import Findings
-from noisyzoo.scoring.class_table import ClassTable
+from noisyzoo.fitting.lessons import Course, Lesson
+from noisyzoo.scoring.annotators import find_consensus
 from noisyzoo.scoring.judge import LabelJudge
-from noisyzoo.scoring.label_scores import MIN_CLASS_SIZE
+from noisyzoo.scoring.look_alikes import look_alike_classes
+from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
+from noisyzoo.scoring.neighbours import nearest_neighbours
+from noisyzoo.scoring.strays import TypicalPhotos, find_strays
 
 GUESSES = 5
 
 
 @dataclass(frozen=True)
 class Audit:
-    photos: UserData
-    findings: Findings
+    """Every array has an entry for each row of the listing."""
+
+    photos: UserData  # with its final splits
+    features: Tensor
     course: Course
+    verified: np.ndarray
+    groups: np.ndarray  # the first row of each photo's near-copies
+    scores: np.ndarray  # the probability that the label is wrong
+    guesses: np.ndarray  # the likeliest classes, best first
+    likeness: np.ndarray
+    stray: np.ndarray
+    sure_stray: np.ndarray
+    typical: TypicalPhotos
+    look_alikes: list[tuple[int, int]]
+    noise_range: tuple[float, float]
+    distrust: tuple[str, ...]
+    annotators: list[tuple[str, int, float]]  # the name, votes and reliability of each
+
+    @property
+    def suspect(self) -> np.ndarray:
+        return self.scores > 0.5
+
+    @property
+    def suggested(self) -> np.ndarray:
+        """A stray keeps its label, since no other is better."""
+        labels, (best, second) = self.photos.labels, self.guesses[:, :2].T
+        return np.where(self.suspect & ~self.sure_stray, np.where(best == labels, second, best), labels)
+
+    @property
+    def leaked(self) -> np.ndarray:
+        """For each test photo, whether a near-copy of it is trained on."""
+        return np.isin(self.groups[self.photos.test], self.groups[self.photos.scored])
+
+    def copies(self) -> list[np.ndarray]:
+        """The rows of each group of near-copies."""
+        rows = np.flatnonzero(np.bincount(self.groups)[self.groups] > 1)
+        rows = rows[self.groups[rows].argsort(kind="stable")]
+        return np.split(rows, np.flatnonzero(np.diff(self.groups[rows])) + 1) if len(rows) else []
 
 
 def audit_photos(photos: UserData, features: Tensor, seed: int) -> Audit:
-    """`features` has an entry for each row of the listing."""
     count, num_classes, labels = len(photos.labels), len(photos.class_names), torch.from_numpy(photos.labels)
-    groups, verified = photos.first_copy, np.array(photos.listing.verified or [False] * count)
+    verified = np.array(photos.listing.verified or [False] * count)
+    groups = _near_copies(photos, features)
     photos = with_holdout(photos, groups, seed)
+    scored, test = photos.scored, photos.test
 
-    def judge_of(rows: np.ndarray) -> LabelJudge:
-        known = {"groups": torch.from_numpy(groups[rows]), "verified": torch.from_numpy(verified[rows])}
-        return LabelJudge(features[rows], labels[rows], num_classes, **known)
+    neighbours, own_groups = nearest_neighbours(features[scored], NEIGHBOURS), torch.from_numpy(groups[scored])
+    strays = find_strays(features[scored], labels[scored], num_classes, own_groups, neighbours)
+    likeness, stray, sure = np.ones(count), np.zeros(count, bool), np.zeros(count, bool)
+    likeness[scored], stray[scored], sure[scored] = strays.likeness, strays.likely, strays.sure
+    stray, sure = stray & ~verified, sure & ~verified
 
-    scored, closing = photos.scored, None
-    judge = judge_of(photos.train)
-    first = Lesson(photos.train, judge.posterior)
-    if len(photos.holdout):
-        judge = judge_of(scored)
-        closing = Lesson(scored, judge.posterior)
+    judging = _Judging(photos, features, groups, verified)
+    first = last = judging.of(photos.train[~sure[photos.train]])
+    holdout = photos.holdout[~sure[photos.holdout]]
+    if len(holdout):
+        last = judging.of(scored[~sure[scored]])
+    judge, lesson, annotators = last
+
     scores, guesses = np.full(count, np.nan), np.full((count, min(GUESSES, num_classes)), -1)
+    others = (rows for rows in (np.flatnonzero(sure), test) if len(rows))
+    for each in [lesson, *(Lesson(rows, judge.judge_others(features[rows], labels[rows])) for rows in others)]:
+        classes, beliefs = each.beliefs.classes, each.beliefs.values
+        scores[each.rows] = (beliefs * (classes != labels[each.rows, None])).double().sum(1).clamp(0, 1)
+        best = beliefs.topk(min(GUESSES, beliefs.shape[1])).indices
+        guesses[each.rows, : best.shape[1]] = classes.gather(1, best)
+    scores[verified], scores[sure] = 0, 1
 
-    def enter(rows: np.ndarray, posterior: ClassTable) -> None:
-        scores[rows] = (posterior.values * (posterior.classes != labels[rows, None])).double().sum(1).clamp(0, 1)
-        best = posterior.values.topk(min(guesses.shape[1], posterior.values.shape[1])).indices
-        guesses[rows, : best.shape[1]] = posterior.classes.gather(1, best)
-
-    enter(scored, judge.posterior)
-    if len(photos.test):
-        enter(photos.test, judge.judge_others(features[photos.test], labels[photos.test]))
-    scores[verified] = 0
-    suspect = scores > 0.5
-    sizes, flagged = (
-        np.bincount(photos.labels[rows], minlength=num_classes) for rows in (scored, scored[suspect[scored]])
-    )
-    rates = np.bincount(photos.labels[scored], scores[scored], num_classes) / sizes.clip(1)
-    named = np.array(photos.class_names, object)
-    about_classes = {
-        f"Classes with under {MIN_CLASS_SIZE} photos are too small to judge, and none of their labels is flagged": [
-            *named[(sizes > 0) & (sizes < MIN_CLASS_SIZE)]
-        ],
-        "Most labels of these classes are flagged; the model may be unable to tell them from another class": [
-            *named[flagged > sizes / 2]
-        ],
-    }
-    findings = Findings(
-        listing=photos.listing,
-        class_names=photos.class_names,
-        rows=np.sort(np.concatenate([scored, photos.test])),
-        labels=photos.labels,
-        scores=scores,
-        suspect=suspect,
-        guesses=guesses,
-        features=features.numpy(),
+    kept, rate = len(lesson.rows) / len(scored), scores[scored].mean()
+    low, high = (float(np.clip(rate + kept * (end - judge.noise_rate), 0, 1)) for end in judge.noise_range)
+    audit = Audit(
+        photos=photos,
+        features=features,
+        course=Course(first[1], lesson if len(holdout) else None, holdout),
+        verified=verified,
         groups=groups,
-        notes=[*map(Note, judge.distrust), *notes_about(about_classes)],
-        results={
-            "score_meaning": "probability",
-            "estimated_noise": round(judge.noise_rate, 4),
-            "estimated_noise_range": [round(end, 4) for end in judge.noise_range],
-            "estimated_noise_by_class": dict(zip(named[sizes > 0], rates[sizes > 0].round(4).tolist(), strict=True)),
-            "scored_samples": len(scored),
-            "suspects": int(suspect[scored].sum()),
-        },
+        scores=scores,
+        guesses=guesses,
+        likeness=likeness,
+        stray=stray,
+        sure_stray=sure,
+        typical=strays.typical,
+        look_alikes=[],
+        noise_range=(low, high),
+        distrust=judge.distrust,
+        annotators=annotators,
     )
-    return Audit(photos, findings, Course(first, closing, photos.holdout))
+    judged = torch.from_numpy(audit.suggested[scored])
+    return replace(audit, look_alikes=look_alike_classes(labels[scored], judged, num_classes, own_groups, neighbours))
+
+
+def _near_copies(photos: UserData, features: Tensor) -> np.ndarray:
+    """Exact copies are searched as one photo, or they would crowd out its other neighbours."""
+    assert photos.sketches is not None
+    readable = np.sort(np.concatenate([photos.scored, photos.test]))
+    distinct = photos.first_copy[readable] == readable
+    rows, sketches = readable[distinct], torch.from_numpy(photos.sketches[distinct])
+    found = copy_groups(features[rows], sketches, nearest_neighbours(features[rows], NEIGHBOURS))
+    groups = np.arange(len(photos.labels))
+    groups[rows] = rows[np.unique(found, return_index=True)[1][found]]
+    return groups[photos.first_copy]
+
+
+@dataclass(frozen=True)
+class _Judging:
+    photos: UserData
+    features: Tensor
+    groups: np.ndarray
+    verified: np.ndarray
+
+    def of(self, rows: np.ndarray) -> tuple[LabelJudge, Lesson, list[tuple[str, int, float]]]:
+        labels, groups, verified = (
+            torch.from_numpy(each[rows]) for each in (self.photos.labels, self.groups, self.verified)
+        )
+        judge = LabelJudge(self.features[rows], labels, len(self.photos.class_names), groups=groups, verified=verified)
+        position = {row: at for at, row in enumerate(rows.tolist())}
+        if not (votes := [vote for vote in self.photos.listing.votes if vote.row in position]):
+            return judge, Lesson(rows, judge.posterior), []
+        names, who, cast = np.unique([vote.annotator for vote in votes], return_inverse=True, return_counts=True)
+        number = {name: at for at, name in enumerate(self.photos.class_names)}
+        table = [
+            (position[vote.row], each, number[tidy_label(vote.label)]) for vote, each in zip(votes, who, strict=True)
+        ]
+        consensus = find_consensus(judge.posterior.prior, torch.tensor(table), torch.where(verified, labels, -1))
+        annotators = zip(names.tolist(), cast.tolist(), consensus.reliability.tolist(), strict=True)
+        return judge, Lesson(rows, consensus.posterior), sorted(annotators, key=lambda each: each[2])

@@ -1,4 +1,4 @@
-"""The one pass of the backbone over the photos, through the feature cache."""
+"""The passes of the backbone over the photos."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -6,17 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.dataset import stratified_sample
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.data.user.photos import UserData
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
+from noisyzoo.fitting.audit import Audit
+from noisyzoo.fitting.lessons import Lesson
+from noisyzoo.models.preprocessing import Preprocessing
+from noisyzoo.runtime.hardware import default_workers
 from noisyzoo.runtime.steps import Item, Steps
 from noisyzoo.scoring.mirroring import mirroring_keeps_classes
+from noisyzoo.scoring.neighbours import nearest_neighbours
+from noisyzoo.scoring.strays import COMPANIONS, TypicalPhotos, find_strays
 
-MIRROR_SAMPLE = 600
+MIRROR_SAMPLE, TYPICAL_SAMPLE = 600, 2000
 SECONDS_TO_FORECAST, LONG_SECONDS, VERY_LONG_SECONDS = 3, 60, 1800
 
 
@@ -57,6 +64,17 @@ def may_be_mirrored(backbone: Backbone, photos: UserData, features: Tensor, step
     cache = FeatureCache(backbone, mirrored=True)
     mirrored = cache.features(_images(backbone, photos, rows), steps, "Trying mirror images")
     return mirroring_keeps_classes(features[rows], mirrored, torch.from_numpy(photos.labels[rows]))
+
+
+def typical_after_finetuning(network: nn.Module, steps: Preprocessing, audit: Audit, lesson: Lesson) -> TypicalPhotos:
+    """Its features are no longer those of the audit, so a sample of the photos passes through it again."""
+    chosen, device = stratified_sample(lesson.labels, TYPICAL_SAMPLE, seed=0), next(network.parameters()).device
+    backbone, rows = Backbone(network, steps, device), lesson.rows[chosen.numpy()]
+    batches = torch.arange(len(rows)).split(backbone.batch_size)
+    pixels = pixel_batches(_images(backbone, audit.photos, rows), batches, device, workers=default_workers(device))
+    features, groups = torch.cat([*map(backbone.embed, pixels)]), torch.from_numpy(audit.groups[rows])
+    neighbours = nearest_neighbours(features, COMPANIONS)
+    return find_strays(features, lesson.labels[chosen], lesson.beliefs.num_classes, groups, neighbours).typical
 
 
 def _images(backbone: Backbone, photos: UserData, rows: np.ndarray) -> StreamedImages:

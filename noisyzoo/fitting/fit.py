@@ -1,12 +1,11 @@
 """The whole path: read the photos, compute features, audit the set, train, and write the run folder."""
 
-import hashlib
 import os
 import re
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +14,20 @@ import torch
 from noisyzoo.data.user.listing import Listing, Note, describe
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import write_text
 from noisyzoo.fitting.audit import audit_photos
-from noisyzoo.fitting.audit_files import write_audit
+from noisyzoo.fitting.audit_files import audit_results, label_warnings, write_audit
 from noisyzoo.fitting.embedding import embed_photos, may_be_mirrored
 from noisyzoo.fitting.first_release import stopped_data, stopped_settings
 from noisyzoo.fitting.learning import Learner
+from noisyzoo.fitting.outcome import FitResult
 from noisyzoo.fitting.plan import make_plan
+from noisyzoo.fitting.request import Request
 from noisyzoo.fitting.start import choose_start
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.run import run_training
 from noisyzoo.runtime.hardware import choose_device, describe_hardware, memory_advice
 from noisyzoo.runtime.steps import Steps
 from noisyzoo.scoring.label_scores import check_size
-
-REQUEST = "request.sha256"
-
-
-@dataclass(frozen=True)
-class FitResult:
-    folder: Path
-    """The run folder, which `noisyzoo.create_model` loads."""
-    results: dict[str, Any]
-    """The contents of its `results.json`."""
 
 
 @memory_advice()
@@ -71,9 +61,9 @@ def fit(
     listing = read_listing(data, steps, path_column=path_column, label_column=label_column, images=images)
     folder = RunFolder(Path(out) if out is not None else _default_folder(data))
     asked = {"model": model, "image_size": image_size, "method": strategy, "epochs": epochs, "seed": seed}
-    request = _digest(listing, asked, overrides)
+    request = Request.of(folder.state, listing, (asked, overrides))
     if folder.finished:
-        if resume and (folder.state / REQUEST).is_file() and (folder.state / REQUEST).read_bytes() == request.encode():
+        if resume and request.was_finished:
             return FitResult(folder.path, folder.results())
         raise NoisyzooError(f"{folder.path} already holds a run. Choose another folder with --out.")
     folder.require_usable(resume=resume)
@@ -96,12 +86,12 @@ def fit(
     features = embed_photos(backbone, photos, steps)
     steps.say("Auditing the photos")
     audit = audit_photos(photos, features, seed)
-    _warn(audit.findings.notes)
+    _warn(label_warnings(audit))
 
     def report(results: dict[str, Any]) -> None:
-        results |= audit.findings.results
+        results |= audit_results(audit)
         write_audit(folder.path, audit, results)
-        write_text(folder.state / REQUEST, request)
+        request.mark_finished()
         results["seconds"] = round(time.perf_counter() - started, 1)
 
     if stopped:
@@ -113,8 +103,11 @@ def fit(
     course = audit.course
     if plan.strategy:
         course = replace(course, flip=may_be_mirrored(backbone, audit.photos, features, steps))
-    learner = Learner(plan, audit.photos, course, backbone, features, steps)
-    return FitResult(folder.path, learner.run(folder.path, report, resume=resume))
+    with folder.claim(resume=resume):
+        course = request.settled(course)
+    results = Learner(plan, audit, course, backbone, steps).run(folder.path, report)
+    request.forget_course()
+    return FitResult(folder.path, results)
 
 
 def read_listing(data: Any, steps: Steps, **hints: Any) -> Listing:
@@ -138,8 +131,3 @@ def _warn(notes: Iterable[Note]) -> None:
 def _default_folder(data: Any) -> Path:
     name = Path(data).resolve().stem if isinstance(data, str | os.PathLike) else "dataset"
     return Path("runs") / ("fit_" + re.sub(r"[^\w-]+", "_", name))
-
-
-def _digest(listing: Listing, *arguments: Any) -> str:
-    about_data = (listing.names, listing.labels, listing.splits, listing.verified, listing.votes)
-    return hashlib.sha256(ascii((about_data, arguments)).encode()).hexdigest()

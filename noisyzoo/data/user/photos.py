@@ -39,6 +39,7 @@ class UserData:
     holdout: np.ndarray
     test: np.ndarray
     notes: list[Note]
+    sketches: np.ndarray | None = None  # small grey copies of the readable photos, in the order of their rows
 
     @property
     def scored(self) -> np.ndarray:
@@ -133,7 +134,8 @@ def check_user_data(listing: Listing, *, track: Track = iter) -> UserData:
         "Test photos are copies of training photos, which flatters the accuracy": [listing.names[i] for i in in_both],
         "Classes have no training photos": [name for name in class_names if name not in trained],
     }
-    return UserData(listing, class_names, labels, first_copy, train, holdout, test, notes + notes_about(findings))
+    notes += notes_about(findings)
+    return UserData(listing, class_names, labels, first_copy, train, holdout, test, notes, survey.sketches)
 
 
 def _class_names(listing: Listing, names: list[str], rows: Sequence[int]) -> tuple[str, ...]:

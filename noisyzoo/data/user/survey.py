@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from noisyzoo.data.grey import GreyRange, describe_range, is_deep, shared_range, value_range
+from noisyzoo.data.grey import GreyRange, describe_range, is_deep, shared_range, to_8_bits, value_range
 from noisyzoo.data.images import (
     ImageSource,
     UnreadableImageError,
@@ -23,12 +24,14 @@ from noisyzoo.errors import NoisyzooError
 Track = Callable[[Iterable[Any]], Iterable[Any]]
 
 BLANK_LEVELS = 16  # a picture that spans fewer of the 256 levels is nearly blank
+SKETCH_SIDE = 32
 
 
 class Look(NamedTuple):
     digest: bytes
     deep: bool
     extremes: tuple[float, ...]  # the lowest and the highest value of each channel in turn
+    sketch: bytes  # a small grey copy, to find near-copies by
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Survey:
     unreadable: list[Note]
     blank: list[str]
     nothing_to_see: bool
+    sketches: np.ndarray  # [readable rows, side, side]
 
     @property
     def notes(self) -> list[Note]:
@@ -72,6 +76,7 @@ def survey_photos(listing: Listing, rows: Sequence[int], track: Track = iter) ->
         notes_about({"Unreadable photos were skipped": unreadable}),
         [listing.names[row] for row, is_blank in zip(looks, blank, strict=True) if is_blank],
         bool(looks) and _nothing_to_see(levels),
+        np.frombuffer(b"".join(look.sketch for look in looks.values()), np.uint8).reshape(-1, SKETCH_SIDE, SKETCH_SIDE),
     )
 
 
@@ -104,6 +109,8 @@ def _looks(listing: Listing, rows: Sequence[int]) -> Iterator[Look | str]:
             cause = str(getattr(error.__cause__, "strerror", None) or error.__cause__).strip()
             return "not an image" if cause.startswith("cannot identify") else cause
         extremes = value_range(image) * 3 if deep else tuple(np.ravel(image.getextrema()).tolist())
-        return Look(hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()[:16], deep, extremes)
+        grey = to_8_bits(image, shared_range([(extremes[0], extremes[1])]) or (0, 1)) if deep else image.convert("L")
+        sketch = grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR).tobytes()
+        return Look(hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()[:16], deep, extremes, sketch)
 
     return in_threads(look_at, rows, listing.source)

@@ -1,0 +1,55 @@
+"""Each sample's nearest others by cosine, in about linear time."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from noisyzoo.scoring.class_table import row_chunks
+
+EXACT_UP_TO = 8192
+CELL_SIZE, CELLS_SEARCHED, REFINEMENTS = 512, 8, 2
+
+
+class Neighbours(NamedTuple):
+    """Both are [N, K], nearest first."""
+
+    indices: Tensor
+    similarity: Tensor
+
+
+def nearest_neighbours(features: Tensor, count: int) -> Neighbours:
+    """A large set is cut into cells by k-means, and each sample searches only the cells that are nearest to it."""
+    unit, everyone = normalize(features), torch.arange(len(features))
+    count = min(count, len(unit) - 1)
+    found = Neighbours(everyone[:, None].repeat(1, count), torch.full((len(unit), count), -1.0))
+    for members, searchers in [(everyone, everyone)] if len(unit) <= EXACT_UP_TO else _cells(unit):
+        stored = unit[members].T
+        for part in row_chunks(len(searchers), len(members)):
+            rows = searchers[part]
+            best = (unit[rows] @ stored).masked_fill_(rows[:, None] == members, -2).topk(min(count, len(members)))
+            merged = torch.cat([found.similarity[rows], best.values], 1).topk(count)
+            found.indices[rows] = torch.cat([found.indices[rows], members[best.indices]], 1).gather(1, merged.indices)
+            found.similarity[rows] = merged.values
+    return found
+
+
+def _cells(unit: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The members of each cell, and the samples that search it."""
+    centres = unit[torch.randperm(len(unit), generator=torch.Generator().manual_seed(0))[: len(unit) // CELL_SIZE]]
+
+    def nearest_cells(count: int) -> Tensor:
+        parts = row_chunks(len(unit), len(centres))
+        return torch.cat([(unit[rows] @ centres.T).topk(min(count, len(centres))).indices for rows in parts])
+
+    for _ in range(REFINEMENTS):
+        centres = normalize(centres.index_add(0, nearest_cells(1)[:, 0], unit))
+    searched = nearest_cells(CELLS_SEARCHED)
+    members, searchers = (
+        (cells.flatten().argsort(stable=True) // cells.shape[1]).split(
+            torch.bincount(cells.flatten(), minlength=len(centres)).tolist()
+        )
+        for cells in (searched[:, :1], searched)
+    )
+    return [cell for cell in zip(members, searchers, strict=True) if len(cell[0])]
