@@ -10,6 +10,7 @@ REPO_PLACEHOLDER = "PATH/TO/THIS/FOLDER"
 RESULT_ROWS = {
     "test_accuracy": ("Test accuracy, last epoch", "{:.2f}%"),
     "test_accuracy_last10": ("Test accuracy, mean of the last ten epochs", "{:.2f}%"),
+    "test_accuracy_without_leaks": ("Test accuracy, without near-copies of training images", "{:.2f}%"),
     "holdout_accuracy": ("Accuracy on held-out images, against noisy labels", "{:.2f}%"),
     "realised_noise": ("Wrong training labels", "{:.1%}"),
     "estimated_noise": ("Wrong training labels, estimated", "{:.1%}"),
@@ -26,6 +27,33 @@ MAX_CLASSES_LISTED = 200
 def as_text(text: str) -> str:
     """Character references keep a user's text from becoming Markdown or HTML."""
     return re.sub(r"[^\w ,()%-]|_", lambda match: f"&#{ord(match[0])};", text)
+
+
+def _snippet(config: dict[str, Any]) -> str:
+    """It opens an image as `noisyzoo predict` does."""
+    scaling = []
+    if grey_range := config.get("grey_range"):
+        black, white = grey_range
+        scaling = [
+            'if image.mode[0] in "IF":  # grey, with more than 8 bits',
+            f"    values = numpy.nan_to_num(numpy.array(image, float), nan={black})",
+            f"    levels = (values - {black}) * (256 / {white - black})",
+            '    image = Image.fromarray(levels.clip(0, 255).astype("uint8"))',
+        ]
+    lines = [
+        f"import noisyzoo, {'numpy, ' * bool(scaling)}timm",
+        "from PIL import Image, ImageOps",
+        "",
+        f'model = noisyzoo.create_model("{REPO_PLACEHOLDER}")',
+        "transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))",
+        "",
+        'image = ImageOps.exif_transpose(Image.open("photo.jpg"))  # phones store photos sideways',
+        *scaling,
+        'image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")',
+        "probabilities = model(transform(image)[None])[0].softmax(0)",
+        'label = model.pretrained_cfg["label_names"][probabilities.argmax()]',
+    ]
+    return "\n".join(["```python", *lines, "```"])
 
 
 def model_card(config: dict[str, Any], results: dict[str, Any]) -> str:
@@ -67,14 +95,12 @@ def model_card(config: dict[str, Any], results: dict[str, Any]) -> str:
         + ("." if noise == "none" else f", with `{noise}` label noise."),
         "The labels are CIFAR-N's (Wei et al., 2022), given by Mechanical Turk workers and licensed CC BY-NC 4.0, "
         "for non-commercial use." * noise.startswith("human"),
+        "The labels were audited first, and it learnt from the corrected ones." * ("strays" in results),
         "## Results",
         "\n".join(["| Measure | Value |", "|---|---|", *rows]),
         "![Training curves](curves.png)",
         "## Use",
-        "```python\nimport noisyzoo, timm\n\n"
-        f'model = noisyzoo.create_model("{REPO_PLACEHOLDER}")\n'
-        "transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))\n"
-        'label = model.pretrained_cfg["label_names"][model(transform(image)[None]).argmax()]\n```',
+        _snippet(config),
         "## Classes",
         f"In order: {listed}",
         "## Recipe",

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from noisyzoo.cli import compare, evaluate, fit, listing, predict, publish, train
+from noisyzoo.cli import compare, evaluate, export, fit, listing, predict, publish, train
 from noisyzoo.errors import Interrupted, NoisyzooError
 from noisyzoo.version import __version__
 
@@ -21,6 +21,7 @@ app.command("compare")(compare.compare)
 app.command("fit")(fit.fit)
 app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)
+app.command("export")(export.export)
 app.command("publish")(publish.publish)
 app.command("list")(listing.list_names)
 

@@ -57,7 +57,7 @@ def label_warnings(audit: Audit) -> list[Note]:
         f"Classes with under {MIN_CLASS_SIZE} photos are too small to judge, and none of their labels is flagged": [
             *named[(sizes > 0) & (sizes < MIN_CLASS_SIZE)]
         ],
-        "Most labels of these classes are flagged; the model may be unable to tell them from another class": [
+        "Most labels of these classes are flagged. Check that the model does not mistake them for another class": [
             *named[flagged > sizes / 2]
         ],
     }

@@ -18,6 +18,7 @@ from noisyzoo.fitting.judged_labels import JudgedLabels
 from noisyzoo.fitting.lessons import Course, Lesson
 from noisyzoo.fitting.plan import Plan
 from noisyzoo.inference.logits import logit_batches
+from noisyzoo.models.ensemble import Ensemble
 from noisyzoo.runs.results import LabelReport
 from noisyzoo.runs.run import run_training
 from noisyzoo.runtime.hardware import default_workers
@@ -57,13 +58,14 @@ class Learner:
             if closing := self.course.closing:
                 self.steps.say("Training on the held-out photos too")
                 trainer = self._finetuned(closing, settings, setup, network) if finetuning else self._head(closing)
-                network, last_setup = trainer.results_of[0], trainer.setup
+                network, last_setup = trainer.model, trainer.setup
                 of_saved_model["train_samples"] = len(closing.rows)
             of_saved_model.update(self._test_results(network, last_setup))
-            classifier, typical = last_setup.as_classifier(network), self.audit.typical
-            if finetuning:
-                typical = typical_after_finetuning(classifier, setup.preprocessing, self.audit, first)
-            save_typical(out, typical)
+            classifier = last_setup.as_classifier(network)
+            if not finetuning:
+                save_typical(out, self.audit.typical)
+            elif not isinstance(classifier, Ensemble):  # which has no features of its own
+                save_typical(out, typical_after_finetuning(classifier, setup.preprocessing, self.audit, first))
             return classifier
 
         def report_labels(results: dict[str, Any]) -> None:
@@ -110,7 +112,7 @@ class Learner:
     def _whole_networks(self, settings: Settings, data: ImageData) -> Setup:
         """Each starts with a trained head, since a random one would spoil the features in the first steps."""
         probe = self._head(self.course.first)
-        probe.setup.as_classifier(probe.results_of[0]).cpu()
+        probe.setup.as_classifier(probe.model).cpu()
 
         @torch.no_grad()
         def new_network() -> nn.Module:

@@ -12,7 +12,7 @@ from torch import Tensor
 from noisyzoo.scoring.class_table import ClassTable, row_chunks
 
 ITERATIONS, CANDIDATES = 30, 16
-IMAGINED_VOTES, IMAGINED_PER_CLASS = 5.0, 5.0
+IMAGINED_VOTES = 5  # at the crowd's reliability, for each annotator
 LEAST_PRIOR = 1e-3
 
 
@@ -49,11 +49,11 @@ def find_consensus(prior: ClassTable, votes: Tensor, known: Tensor) -> Consensus
         belief = posterior[samples]
         hits, errors = torch.bincount(annotators, (belief * right).sum(1)), belief * ~right
         reliability = (hits + IMAGINED_VOTES * hits.sum() / cast.sum()) / (cast + IMAGINED_VOTES)
-        pattern = (totals(pair, errors) + 1 / (num_classes - 1)) / (totals(of_class, errors) + 1)
-        expected = torch.where(right, reliability[who], (1 - reliability[who]) * pattern)
         # A vote is left out of the counts that judge it, or every rare confusion would explain itself.
+        pattern = (totals(pair, errors) - errors + 1) / (totals(of_class, errors) - errors + num_classes - 1)
+        expected = torch.where(right, reliability[who], (1 - reliability[who]) * pattern)
         seen, chances = totals(own_pair, belief) - belief, totals(own_class, belief) - belief
-        likelihood = (seen.clamp_min(0) + IMAGINED_PER_CLASS * expected) / (chances + IMAGINED_PER_CLASS)
+        likelihood = (seen.clamp_min(0) + num_classes * expected) / (chances + num_classes)
         posterior = start.index_add(0, samples, likelihood.clamp_min(1e-9).log()).softmax(1)
     return Consensus(ClassTable(prior.classes, posterior, num_classes), reliability)
 

@@ -22,6 +22,7 @@ PIXEL_RIVAL = 5  # the pixels' yardstick is the neighbour that matches fifth bes
 DISTINCTIVENESS = 2  # above 1, matching pixels count for less where all the neighbours match well
 ALIGNED_NEIGHBOURS, ALIGNED_BELOW = 2, 0.7
 WINDOW_WIDTHS, WINDOW_STEP, SAMPLES = (1, 0.92, 0.84, 0.76, 0.68), 0.04, 12
+ENOUGH_DIMENSIONS = 8
 RANDOM_PAIRS, LEAST_YARDSTICK = 4096, 0.5
 
 
@@ -36,6 +37,7 @@ def copy_groups(features: Tensor, sketches: Tensor, neighbours: Neighbours) -> n
 
     distances = _distance(neighbours.similarity)
     by_features = distances / _yardstick(distances[:, -1], features, others)
+    by_features **= _evidence_of_closeness(distances)
     pixel_yardstick = _yardstick(_distance(matches.topk(PIXEL_RIVAL).values[:, -1]), edges, others) / 2**0.5
     photos, ranks = (by_features[:, :ALIGNED_NEIGHBOURS] < ALIGNED_BELOW).nonzero().T
     pairs, positions = torch.stack([photos, others[photos, ranks]], 1).sort(1).values.unique(dim=0, return_inverse=True)
@@ -49,6 +51,14 @@ def copy_groups(features: Tensor, sketches: Tensor, neighbours: Neighbours) -> n
 
 def _distance(cosine: Tensor) -> Tensor:
     return (2 - 2 * cosine).clamp_min(0).sqrt()
+
+
+def _evidence_of_closeness(distances: Tensor) -> float:
+    """Below 1 where the features span few dimensions, as a weak backbone's do, and so put photos close by chance."""
+    ranks = torch.arange(4, NEIGHBOURS)
+    growth = (distances[:, -1:] / distances[:, ranks - 1].clamp_min(1e-6)).clamp_min(1).log().mean(1).median()
+    dimensions = (NEIGHBOURS / ranks).log().mean() / growth
+    return float((dimensions / ENOUGH_DIMENSIONS).clamp(0.3, 1))
 
 
 def _yardstick(reach: Tensor, vectors: Tensor, others: Tensor) -> Tensor:

@@ -1,0 +1,44 @@
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from noisyzoo.cli.fit import ImageFolder, LabelColumn, PathColumn
+from noisyzoo.errors import NoisyzooError
+
+
+def export(
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="For folders, a reviewed list or a run. For ONNX, a checkpoint.")
+    ],
+    target: Annotated[Path, Argument(metavar="TARGET", help="A folder for the photos, or a file that ends in .onnx.")],
+    copy: Annotated[bool, Option("--copy", help="Copy the photos. Default: link to them.")] = False,
+    accept_suggestions: Annotated[
+        bool, Option("--accept-suggestions", help="Give suspects that nobody verified their suggested label.")
+    ] = False,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    images: ImageFolder = None,
+) -> None:
+    """Write reviewed photos as class folders, or a model as ONNX."""
+    from noisyzoo.data.user.listing import Note
+    from noisyzoo.data.user.photos import list_user_data
+    from noisyzoo.factory import trained_folder
+    from noisyzoo.inference.export_folders import export_folders, with_suggestions
+    from noisyzoo.inference.export_onnx import export_onnx
+
+    if target.suffix.lower() == ".onnx":
+        if copy or accept_suggestions or path_column or label_column or images:
+            raise NoisyzooError("The options of export are for folders of photos. ONNX takes none.")
+        difference = export_onnx(trained_folder(source), target)
+        print(f"Wrote {target}. In onnxruntime, its probabilities are within {difference:.0e} of PyTorch's.")
+        return
+    listing = list_user_data(source, path_column=path_column, label_column=label_column, images=images)
+    taken: list[Note] = []
+    if accept_suggestions:
+        listing, taken = with_suggestions(listing, Path(source).expanduser())
+    count, notes = export_folders(listing, target, copy=copy)
+    for note in listing.notes + taken + notes:
+        warnings.warn(note.brief(), stacklevel=2)
+    print(f"{'Copied' if copy else 'Linked'} {count:,} photos into {target}")
