@@ -75,7 +75,8 @@ def command_line(job: Job, folder: Path, asked: argparse.Namespace) -> list[str]
         return [str(ROOT / "benchmarks/speed.py"), *words, *brief]
     words += ["--out", str(folder / "run"), "--resume", *(["--data", str(asked.data)] if asked.data else [])]
     if asked.rehearse:
-        words += [*REHEARSAL, "--epochs", "2", "--subset", "200", "--set", "compile=off"]
+        words = [word.replace("compile=on", "compile=off") for word in words]
+        words += [*REHEARSAL, "--epochs", "2", "--subset", "200"]
         if not asked.data:
             words = [f"{words[0].rpartition('_')[0]}_digits", *words[1:], "--noise", "pair:0.4"]
     return ["noisyzoo", "train", *words]

@@ -32,11 +32,10 @@ from noisyzoo.recipes import get_recipe
 from noisyzoo.reports.selection import detection_metrics
 from noisyzoo.runs.prepare import cut_down, prepare_benchmark
 from noisyzoo.runs.results import label_results, results_of
-from noisyzoo.runs.source_digest import source_digest
+from noisyzoo.runs.source_digest import code_digest
 from noisyzoo.runtime.hardware import choose_device, usable_cores
 from noisyzoo.runtime.steps import Steps
 from noisyzoo.settings import Settings
-from noisyzoo.strategies import method_class
 from noisyzoo.training.setups import features_of, heads, load_backbone
 from noisyzoo.training.trainer import Trainer
 
@@ -65,7 +64,7 @@ class Run:
 
     def key(self, overrides: dict[str, Any]) -> str:
         settings = self.settings(overrides)
-        text = f"{self.entrant} {settings} {source_digest(method_class(settings.method))}"
+        text = f"{self.entrant} {settings} {code_digest(settings)}"
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

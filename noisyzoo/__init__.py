@@ -8,6 +8,7 @@ from noisyzoo.timm_hook import register_models_with_timm
 from noisyzoo.version import __version__
 
 if TYPE_CHECKING:
+    from noisyzoo.commands import compare, evaluate, train
     from noisyzoo.data.dataset import Indexed
     from noisyzoo.factory import create_model
     from noisyzoo.fitting.fit import fit
@@ -24,9 +25,11 @@ __all__ = [
     "NoisyzooError",
     "Strategy",
     "__version__",
+    "compare",
     "create_loss",
     "create_model",
     "create_strategy",
+    "evaluate",
     "fit",
     "list_losses",
     "list_models",
@@ -35,10 +38,12 @@ __all__ = [
     "register_loss",
     "register_strategy",
     "score_labels",
+    "train",
 ]
 
 # Importing torch takes seconds, which `noisyzoo --help` should not wait for.
 _HOMES = {
+    "commands": ("compare", "evaluate", "train"),
     "data.dataset": ("Indexed",),
     "factory": ("create_model",),
     "fitting.fit": ("fit",),

@@ -1,9 +1,13 @@
 """Noise specs such as `pair:0.4`, as users type them."""
 
+import hashlib
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from noisyzoo.errors import NoisyzooError, unknown_name
 
+FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".npy")
 KINDS = ("none", "symmetric", "uniform", "pair", "asymmetric", "mixed", "nearest", "instance", "human")
 # The shares of wrong labels that Wei et al. published for CIFAR-N.
 HUMAN_RATES = {
@@ -24,6 +28,8 @@ class Noise:
 
     @classmethod
     def parse(cls, spec: str) -> "Noise":
+        if re.fullmatch(r"file:[\w.-]+#[0-9a-f]{8}", spec):
+            return cls("file", variant=spec.removeprefix("file:"))
         kind, _, argument = (part.strip() for part in spec.lower().partition(":"))
         if kind not in KINDS:
             raise unknown_name("noise", kind, KINDS)
@@ -49,4 +55,17 @@ class Noise:
 
     @property
     def nominal_rate(self) -> float:
-        return HUMAN_RATES[self.variant] if self.variant else round(float(sum(self.rates)), 12)
+        return HUMAN_RATES[self.variant] if self.kind == "human" else round(float(sum(self.rates)), 12)
+
+
+def names_a_file(spec: str) -> bool:
+    return spec.lower().endswith(FILE_SUFFIXES)
+
+
+def spec_of_file(path: Path) -> str:
+    """It names the file and its content, but not its place, since a run's settings get published."""
+    if not path.is_file():
+        raise NoisyzooError(f"The noise file {path} does not exist.")
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"file:{re.sub(r'[^A-Za-z0-9_.-]', '_', path.name)}#{digest[:8]}"

@@ -7,7 +7,7 @@ from noisyzoo.noise_spec import Noise
 from noisyzoo.options import check_options, in_range
 
 # These change how fast a run goes and what it draws, not what it is.
-INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics")
+INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics", "save_labels", "noise_file")
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,16 @@ class Settings:
 
     method: str = "ce"
     options: dict[str, Any] = field(default_factory=dict)
+    plugin_code: str = ""  # a digest of the method's and the network's source, where the user wrote them
     dataset: str = "custom"
     protocol: str = "custom"
     noise: str = "none"
+    noise_file: str | None = None  # where the file that `noise` names lies, which is never stored
     seed: int = 0
     subset: int | None = None
     samples_per_class: int | None = None
     holdout: float = 0.0
+    trial: bool = False  # of a sweep, which never sees the test set
 
     model: str = "small_cnn"
     model_args: dict[str, Any] = field(default_factory=dict)
@@ -32,6 +35,8 @@ class Settings:
     resize: int | None = None
     crop_padding: int = 0
     flip: bool = False
+    with_strong: bool = False
+    with_mixup: float = 0.0
 
     epochs: int = 100
     batch_size: int = 128
@@ -52,13 +57,14 @@ class Settings:
     cuda_graph: bool = True
     workers: int | None = None
     diagnostics: bool = False
+    save_labels: bool = False
 
     def __post_init__(self) -> None:
         check_options("recipe", vars(self), get_type_hints(Settings))
         object.__setattr__(self, "noise", str(Noise.parse(self.noise)))
         object.__setattr__(self, "milestones", tuple(self.milestones))
         least = {"epochs": 1, "batch_size": 2, "image_size": 1, "subset": 2, "samples_per_class": 1}
-        least |= dict.fromkeys(("crop_padding", "weight_decay", "weight_average", "workers"), 0)
+        least |= dict.fromkeys(("crop_padding", "weight_decay", "weight_average", "with_mixup", "workers"), 0)
         for name, low in (least | {"resize": self.image_size}).items():
             if getattr(self, name) is not None:
                 in_range(name, getattr(self, name), low)
@@ -78,11 +84,13 @@ class Settings:
         return f"{self.method}_{self.dataset}"
 
     def to_json(self) -> dict[str, Any]:
-        return json.loads(json.dumps({"name": self.name} | asdict(self)))  # tuples become lists, as when stored
+        return json.loads(
+            json.dumps({"name": self.name} | asdict(self) | {"noise_file": None})
+        )  # tuples become lists, as when stored
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """How a recorded run differs from these settings. A field that it lacks had its default."""
-        before = Settings().to_json() | recorded
+        before = Settings(plugin_code=self.plugin_code).to_json() | recorded
         return [
             f"{name} was {before[name]}, is now {value}"
             for name, value in self.to_json().items()

@@ -9,7 +9,9 @@ import torch
 from PIL import Image
 
 from noisyzoo.recipes import get_recipe
+from noisyzoo.runs.plan import Plan, entrants_of
 from noisyzoo.runs.prepare import prepare_benchmark
+from noisyzoo.runs.source import Recipes
 from noisyzoo.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
@@ -57,3 +59,10 @@ def write_clothing1m(root, annotations="."):
     for name, lines in lists.items():
         (root / annotations / name).write_text("\n".join(lines) + "\n")
     return keys
+
+
+def planned(words, overrides=None):
+    """The settings of a comparison's rows."""
+    entrants = entrants_of(words)
+    plan = Plan(entrants, Recipes([entrant.recipe for entrant in entrants]), overrides or {})
+    return [entry.settings for entry in plan.runs(1)]

@@ -84,7 +84,8 @@ def test_predict_agrees_with_timms_transform_and_goes_on_past_a_bad_file(cli, di
 def test_compare_shares_labels_summarises_and_skips_what_is_done(cli, tmp_path):
     command = ["compare", "ce_digits", "foci_digits", "--seeds", 2, *QUICK, "--set", "history=2", "--out", tmp_path]
     status, output, _ = cli(*command, "--noise", "pair:0.2", "--jobs", 2)
-    assert status == 0 and "| foci_digits | pair:0.2 | 2 " in output and "Note" not in output
+    assert status == 0 and "| foci_digits | pair:0.2 | 2 " in output
+    assert [line for line in output.splitlines() if "Note" in line] == ["Note: history=2 was given to foci_digits."]
     results = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*/results.json"))]
     assert results[0]["data_sha256"] == results[2]["data_sha256"] != results[1]["data_sha256"]
 
@@ -94,15 +95,6 @@ def test_compare_shares_labels_summarises_and_skips_what_is_done(cli, tmp_path):
     assert len(rows) == 4 and (tmp_path / "compare.png").is_file()
     reported = [float(rows[1][key]) for key in ("accuracy", "deviation")]
     assert reported == pytest.approx([mean(accuracies), stdev(accuracies)], abs=1e-3)
-
-
-def test_compare_takes_the_first_protocol_and_flags_what_differs():
-    from noisyzoo.runs.comparison import mismatches, plan
-
-    runs = plan(["foci_cifar10", "complementary_cifar10", "anl_ce_cifar10"], {}, [], 1)
-    assert {(run.model, run.noise, run.epochs) for run in runs} == {("densenet25", "pair:0.4", 100)}
-    notes = mismatches([(run, {"data_sha256": k > 0, "hardware": "one"}) for k, run in enumerate(runs)])
-    assert any("weight_decay=0.0" in note for note in notes) and any("other images or labels" in note for note in notes)
 
 
 def test_a_data_folder_of_other_images_is_never_passed_over_in_silence(cli, digits_run, tmp_path):

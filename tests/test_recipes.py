@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, planned
 
 import noisyzoo
 from noisyzoo import NoisyzooError
@@ -9,7 +9,6 @@ from noisyzoo.cli.options import overrides_from
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.recipes.published import published_for, published_rows
-from noisyzoo.runs.comparison import plan
 from noisyzoo.strategies import STRATEGIES
 
 
@@ -75,8 +74,8 @@ def test_a_name_that_is_both_a_setting_and_an_option_needs_a_prefix(monkeypatch)
     assert (both.options, both.momentum, both.seed) == ({"momentum": 0.1}, 0.2, 3)
 
     with pytest.raises(noisyzoo.NoisyzooError, match="both a setting and an option"):
-        plan(["ce_digits", "smoothed_digits"], {"momentum": 0.1}, [], 1)
-    ce, smoothed = plan(["ce_digits", "smoothed_digits"], {"smoothed.momentum": 0.1}, [], 1)
+        planned(["ce_digits", "smoothed_digits"], {"momentum": 0.1})
+    ce, smoothed = planned(["ce_digits", "smoothed_digits"], {"smoothed.momentum": 0.1})
     assert (ce.momentum, smoothed.momentum, smoothed.options) == (0.9, 0.9, {"momentum": 0.1})
 
 

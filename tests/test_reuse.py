@@ -4,11 +4,11 @@ import importlib
 import sys
 
 import pytest
-from helpers import write_clothing1m, write_image
+from helpers import planned, write_clothing1m, write_image
 
 from noisyzoo.losses import LOSSES
-from noisyzoo.runs.comparison import folders_of, plan
-from noisyzoo.runs.source_digest import source_digest
+from noisyzoo.runs.plan import folder_name
+from noisyzoo.runs.source_digest import code_digest
 
 SMALL = ["--model", "small_cnn", "--epochs", 1, "--set", "image_size=16", "--set", "resize=16", "--device", "cpu"]
 
@@ -38,13 +38,13 @@ def test_a_change_to_a_methods_code_or_its_helpers_gives_another_folder(tmp_path
     monkeypatch.setitem(LOSSES, "mine", importlib.import_module("mine.loss").A)
 
     def folders():
-        return [folder for _, folder in folders_of(plan(["mine_digits", "ce_digits"], {}, [], 1), tmp_path, None)]
+        return [folder_name(settings, "") for settings in planned(["mine_digits", "ce_digits"])]
 
     before = folders()
     (tmp_path / "mine/helper.py").write_text("# Squares.\ndef power():\n    return 2\n")
     assert folders() == before
     (tmp_path / "mine/helper.py").write_text("def power(): return 3\n")
     assert folders()[0] != before[0] and folders()[1] == before[1]
-    assert source_digest(LOSSES["ce"]) != source_digest(LOSSES["nce"])
+    assert len({*map(code_digest, planned(["ce_digits", "nce_digits", "foci_digits"]))}) == 3
     for name in ("mine", "mine.loss", "mine.helper"):
         del sys.modules[name]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import timm
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -98,6 +99,11 @@ def load_checkpoint(folder: Path) -> nn.Module:
     foreign = [key for key in config["model_args"] if key.startswith(("pretrained", "checkpoint", "cache"))]
     if foreign or ":" in config["architecture"]:
         raise NoisyzooError(f"{folder / CONFIG} asks for weights from elsewhere, which is not allowed.")
+    if config["recipe"].get("plugin_code") and not timm.is_model(config["architecture"]):
+        raise NoisyzooError(
+            f"{folder} holds a {config['architecture']}, which a plugin defines. A checkpoint never runs code by "
+            "itself: import that plugin first, or name it with --plugin."
+        )
     arguments = config["model_args"] | {"num_classes": config["num_classes"]}
     if backbone := config.get("backbone"):  # the file holds only the head
         start = {"file": str(backbone_file(backbone["model"], backbone["sha256"])), "custom_load": False}

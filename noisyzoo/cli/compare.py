@@ -3,18 +3,32 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from noisyzoo.cli.options import Assignments, Data, Device, Epochs, Model, Protocol, Subset, overrides_from
+from noisyzoo.cli.options import (
+    Assignments,
+    Data,
+    Device,
+    Epochs,
+    ImageFolder,
+    LabelColumn,
+    Model,
+    PathColumn,
+    Plugins,
+    Protocol,
+    SaveLabels,
+    Subset,
+    overrides_from,
+)
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.noise_spec import names_a_file
+from noisyzoo.plugins import load_plugins
 
 
 def compare(
-    recipes: Annotated[list[str], Argument(help="Recipes or quoted globs. All follow the first one's protocol.")],
+    recipes: Annotated[list[str], Argument(help="Recipes or quoted globs, each with any @KEY=VALUE of its own.")],
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each recipe.")] = 1,
     noise: Annotated[list[str] | None, Option(metavar="SPEC", help="Such as symmetric:0.4. Repeatable.")] = None,
     data: Data = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Holds the runs, compare.csv and compare.png.")] = Path(
-        "runs/compare"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="Holds the runs, tables and plots.")] = Path("runs/compare"),
     model: Model = None,
     protocol: Protocol = None,
     epochs: Epochs = None,
@@ -23,34 +37,42 @@ def compare(
     device: Device = None,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Runs that share the device at a time.")] = None,
     assignments: Assignments = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="Choose among these on held-out noisy labels. Repeatable.")
+    ] = None,
+    baseline: Annotated[str | None, Option(metavar="ROW", help="Default: cross-entropy, or the first row.")] = None,
+    plugins: Plugins = None,
+    save_labels: SaveLabels = False,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    images: ImageFolder = None,
 ) -> None:
-    """Compare recipes on the same labels, network and budget."""
-    from noisyzoo.reports.comparison import comparison_table, write_comparison
-    from noisyzoo.runs.comparison import folders_of, mismatches, plan, summarize
-    from noisyzoo.runs.many_runs import default_jobs, run_all
+    """Compare recipes on the same labels, network and budget, under the first one's protocol."""
+    from noisyzoo.recipes.compose import parse_sweeps
+    from noisyzoo.reports.comparison_tables import comparison_table, sweep_table
+    from noisyzoo.runs.comparison import run_comparison
+    from noisyzoo.runs.many_runs import default_jobs
+    from noisyzoo.runs.plan import Plan, entrants_of
+    from noisyzoo.runs.source import Recipes
 
-    overrides = overrides_from(assignments, model=model, protocol=protocol, epochs=epochs, subset=subset, seed=seed)
-    # `--noise A B` leaves B among the recipes, whose names never hold a colon.
-    trailing = [word for word in recipes if noise and (":" in word or word == "none")]
-    names = [word for word in recipes if word not in trailing]
-    if not names:
-        raise NoisyzooError("Name at least one recipe.")
-    runs = plan(names, overrides, [*(noise or []), *trailing], seeds)
-    first = runs[0]
-    outcomes = run_all(
-        folders_of(runs, out, data), data_root=data, device=device, jobs=jobs or default_jobs(first, device)
-    )
-    finished = [(run, outcome) for run, outcome in zip(runs, outcomes, strict=True) if isinstance(outcome, dict)]
-    if finished:
-        rows, title = summarize(finished), f"Protocol {first.protocol}: {first.model}, {first.epochs} epochs"
-        write_comparison(rows, title, out)
-        print(f"\n{title}\n\n{comparison_table(rows)}\n")
-        for note in mismatches(finished):
+    load_plugins(plugins)
+    flags = {"model": model, "protocol": protocol, "epochs": epochs, "subset": subset, "seed": seed}
+    overrides = overrides_from(assignments, **flags, save_labels=save_labels or None)
+    # `--noise A B` leaves B among the recipes.
+    trailing = [
+        word for word in recipes if noise and "@" not in word and (":" in word or word == "none" or names_a_file(word))
+    ]
+    entrants, swept = entrants_of([word for word in recipes if word not in trailing]), parse_sweeps(sweep or [])
+    hints = {"path_column": path_column, "label_column": label_column, "images": images}
+    known = Recipes([entrant.recipe for entrant in entrants], data, device, quiet=False, **hints)
+    plan = Plan(entrants, known, overrides, [*(noise or []), *trailing], swept)
+    outcome = run_comparison(plan, out, seeds=seeds, baseline=baseline, jobs=jobs or default_jobs(plan.first, device))
+    if any(row.seeds for row in outcome.rows):
+        if outcome.trials:
+            print(f"\nThe sweep\n\n{sweep_table(outcome.trials)}")
+        print(f"\n{outcome.title}\n\n{comparison_table(outcome.rows, outcome.baseline)}\n")
+        for note in outcome.notes:
             print(f"Note: {note}")
-        print(f"Wrote {out / 'compare.csv'} and {out / 'compare.png'}.")
-    failures: dict[str, set[str]] = {}
-    for run, outcome in zip(runs, outcomes, strict=True):
-        if not isinstance(outcome, dict):
-            failures.setdefault(str(outcome), set()).add(run.name)
-    if failures:
-        raise NoisyzooError("\n".join(f"{', '.join(sorted(who))}: {cause}" for cause, who in failures.items()))
+        print(f"Wrote compare.csv, compare.png, table.md, table.csv, table.tex, curves.png and curves.pdf in {out}.")
+    if outcome.failures:
+        raise NoisyzooError(outcome.failures)

@@ -1,12 +1,11 @@
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from noisyzoo.cli.fit import ImageFolder, LabelColumn, PathColumn
-from noisyzoo.cli.options import Checkpoint, Device
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.cli.options import Checkpoint, Device, ImageFolder, LabelColumn, PathColumn, Plugins
 
 MAX_CLASSES_SHOWN = 20
 
@@ -22,23 +21,13 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the confusion matrix there.")] = None,
     device: Device = None,
+    plugins: Plugins = None,
 ) -> None:
     """Measure a checkpoint on its test set, beside the recorded figure."""
-    from noisyzoo.checkpoints.locate import recorded_accuracy
-    from noisyzoo.factory import trained_folder
-    from noisyzoo.inference.predictor import Predictor
-    from noisyzoo.reports.scores import draw_confusion, score_logits
-    from noisyzoo.runtime.hardware import choose_device
+    from noisyzoo import commands
 
-    if plot and not (plot.suffix.lower() in (".png", ".pdf", ".svg") and plot.parent.is_dir()):
-        raise NoisyzooError(f"--plot needs a .png, .pdf or .svg file in a folder that exists, not {plot}.")
-    folder = trained_folder(checkpoint)
-    predictor = Predictor(folder, choose_device(device))
-    test = predictor.test_set(data, path_column=path_column, label_column=label_column, images=images)
-    scores, predicted = score_logits(predictor.logits(test.images), test.labels, predictor.class_names)
-    scores |= {"recorded_accuracy": recorded_accuracy(folder)}
-    if plot:
-        draw_confusion(test.labels, predicted, predictor.class_names, plot)
+    hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
+    scores = asdict(commands.evaluate(checkpoint, data=data, plot=plot, device=device, plugins=plugins or (), **hints))
     print(json.dumps(scores, indent=2) if as_json else _describe(scores))
 
 

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from noisyzoo.cli.fit import ImageFolder, LabelColumn, PathColumn
+from noisyzoo.cli.options import ImageFolder, LabelColumn, PathColumn, Plugins
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.plugins import load_plugins
 
 
 def export(
@@ -20,6 +21,7 @@ def export(
     path_column: PathColumn = None,
     label_column: LabelColumn = None,
     images: ImageFolder = None,
+    plugins: Plugins = None,
 ) -> None:
     """Write reviewed photos as class folders, or a model as ONNX."""
     from noisyzoo.data.user.listing import Note
@@ -28,6 +30,7 @@ def export(
     from noisyzoo.inference.export_folders import export_folders, with_suggestions
     from noisyzoo.inference.export_onnx import export_onnx
 
+    load_plugins(plugins)
     if target.suffix.lower() == ".onnx":
         if copy or accept_suggestions or path_column or label_column or images:
             raise NoisyzooError("The options of export are for folders of photos. ONNX takes none.")

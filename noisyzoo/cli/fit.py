@@ -6,14 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from noisyzoo.cli.options import Assignments, Device, overrides_from
+from noisyzoo.cli.options import Assignments, Device, ImageFolder, LabelColumn, PathColumn, Plugins, overrides_from
 from noisyzoo.errors import Interrupted
-
-PathColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column that names the photos.")]
-LabelColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The table's column of labels, or the level of folders that are classes.")
-]
-ImageFolder = Annotated[Path | None, Option(metavar="DIR", help="The folder with the photos that the table names.")]
+from noisyzoo.plugins import load_plugins
 
 
 def fit(
@@ -42,12 +37,14 @@ def fit(
     device: Device = None,
     resume: Annotated[bool, Option("--resume", help="Continue a fit that was interrupted.")] = False,
     assignments: Assignments = None,
+    plugins: Plugins = None,
 ) -> None:
     """Train on your own photos, and find the wrong labels."""
     from noisyzoo.fitting import fit as fitting
     from noisyzoo.fitting.summary import summary
     from noisyzoo.runtime.steps import Steps
 
+    load_plugins(plugins)
     hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
     if check:
         with redirect_stderr(sys.stdout):

@@ -2,25 +2,29 @@ from typing import Annotated
 
 from typer import Argument
 
+from noisyzoo.cli.options import Plugins
 from noisyzoo.errors import unknown_name
+from noisyzoo.plugins import load_plugins
 
-KINDS = ("models", "losses", "strategies", "recipes", "checkpoints")
+KINDS = ("models", "losses", "strategies", "recipes", "checkpoints", "published")
 
 
 def list_names(
     kind: Annotated[str | None, Argument(help=f"One of {', '.join(KINDS)}. Default: an overview.")] = None,
     pattern: Annotated[str, Argument(help="A quoted glob, such as 'foci_*'.")] = "*",
+    plugins: Plugins = None,
 ) -> None:
-    """List models, losses, strategies, recipes or trained checkpoints."""
+    """List models, losses, strategies, recipes, trained checkpoints, or the papers' figures beside ours."""
+    load_plugins(plugins)
     if kind is not None:
         if kind not in KINDS:
             raise unknown_name("list", kind, KINDS)
         print("\n".join(_lines(kind, pattern)))
         return
-    from noisyzoo.recipes import PROTOCOLS
+    from noisyzoo.data.benchmarks import BENCHMARKS
 
-    for each in KINDS:
-        grid = [f"METHOD_BENCHMARK, for every loss and strategy on {', '.join(PROTOCOLS)}"]
+    for each in KINDS[:-1]:
+        grid = [f"METHOD_BENCHMARK, for every loss and strategy on {', '.join(BENCHMARKS)}"]
         print(f"{each.capitalize()}:", *(grid if each == "recipes" else _lines(each, pattern)), sep="\n  ", end="\n\n")
 
 
@@ -31,9 +35,12 @@ def _lines(kind: str, pattern: str) -> list[str]:
     from noisyzoo.losses import LOSSES
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
+    from noisyzoo.recipes.published import published_table
     from noisyzoo.registry import matching
     from noisyzoo.strategies import STRATEGIES
 
+    if kind == "published":
+        return [published_table(pattern)]
     if kind == "recipes":
         return list_recipes(pattern)
     if kind == "checkpoints":

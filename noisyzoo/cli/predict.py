@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from noisyzoo.cli.options import Checkpoint, Device
+from noisyzoo.cli.options import Checkpoint, Device, Plugins
 from noisyzoo.errors import NoisyzooError
+from noisyzoo.plugins import load_plugins
 
 IMAGES_PER_CHUNK = 64
 
@@ -19,6 +20,7 @@ def predict(
         int | None, Option(metavar="N", min=1, help="Give the N likeliest classes, and a column that marks strays.")
     ] = None,
     device: Device = None,
+    plugins: Plugins = None,
 ) -> None:
     """Label images, as CSV on standard output."""
     import torch
@@ -32,6 +34,7 @@ def predict(
     from noisyzoo.inference.predictor import Predictor
     from noisyzoo.runtime.hardware import choose_device
 
+    load_plugins(plugins)
     paths, notes = find_photos(images)
     for note in notes:
         warnings.warn(note.brief(), stacklevel=2)

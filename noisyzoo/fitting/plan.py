@@ -11,7 +11,7 @@ from torch import nn
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.start import Start
 from noisyzoo.options import in_range
-from noisyzoo.recipes.compose import compose
+from noisyzoo.recipes.compose import compose, sort_overrides
 from noisyzoo.recipes.protocols import FINETUNE
 from noisyzoo.settings import Settings
 
@@ -56,7 +56,11 @@ class Plan:
 
     def composed(self, protocol: Settings, num_classes: int, noise_rate: float, flip: bool) -> Settings:
         assert self.strategy is not None
-        overrides = {"recipe.epochs": self.epochs, "recipe.flip": flip, **self.overrides}
+        given = sort_overrides(self.strategy, self.overrides)[0]
+        planned = {"epochs": self.epochs, "flip": flip}
+        overrides = {f"recipe.{name}": value for name, value in planned.items() if name not in given} | {
+            **self.overrides
+        }
         return compose(self.strategy, protocol, num_classes, overrides, noise_rate=round(noise_rate, 2))
 
 

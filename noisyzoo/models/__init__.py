@@ -12,8 +12,8 @@ import_submodules(__name__)
 
 
 def list_models(pattern: str = "*") -> list[str]:
-    """The architectures that noisyzoo adds to timm's."""
-    ours = (name for name in timm.list_models() if timm.model_entrypoint(name).__module__.startswith(__name__))
+    """The architectures that noisyzoo and its plugins add to timm's."""
+    ours = (name for name in timm.list_models() if not timm.model_entrypoint(name).__module__.startswith("timm."))
     return matching(ours, pattern)
 
 

@@ -1,6 +1,6 @@
 """Recipes, named `<method>_<benchmark>`: a benchmark's protocol composed with a method's settings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from noisyzoo.data.benchmarks import BENCHMARKS
@@ -8,15 +8,17 @@ from noisyzoo.data.noise import transition_matrix
 from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.losses import LOSSES
 from noisyzoo.noise_spec import Noise
-from noisyzoo.recipes.compose import compose
+from noisyzoo.recipes.compose import compose, sort_overrides
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.registry import matching
 from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES, method_class
 
+CUSTOM = "custom"  # the user's own photos
+
 
 def _combinations() -> dict[str, tuple[str, str]]:
-    return {f"{method}_{dataset}": (method, dataset) for method in {*LOSSES, *STRATEGIES} for dataset in PROTOCOLS}
+    return {f"{method}_{dataset}": (method, dataset) for method in {*LOSSES, *STRATEGIES} for dataset in BENCHMARKS}
 
 
 def list_recipes(pattern: str = "*") -> list[str]:
@@ -43,24 +45,43 @@ def is_glob(pattern: str) -> bool:
 
 
 def split_name(name: str) -> tuple[str, str]:
-    """A recipe's method and benchmark."""
+    """A recipe's method and benchmark. A method alone trains on the user's own photos."""
+    if name not in _combinations() and (method := name.removesuffix(f"_{CUSTOM}")) in {*LOSSES, *STRATEGIES}:
+        return method, CUSTOM
     if name not in _combinations():
-        raise unknown_name("recipe", name, list_recipes())
+        raise unknown_name("recipe", name, [*list_recipes(), *LOSSES, *STRATEGIES])
     return _combinations()[name]
 
 
-def get_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Settings:
-    """`overrides` may name a `protocol`, any setting, any option of the method, or `model.ARGUMENT`."""
+def get_recipe(
+    name: str,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    num_classes: int | None = None,
+    estimate: Callable[[Settings], float] | None = None,
+) -> Settings:
+    """`overrides` may name a `protocol`, any setting, any option of the method, or `model.ARGUMENT`.
+
+    `num_classes` is for the user's own photos, and `estimate` gives the noise rate of labels that come as they are.
+    """
     method, dataset = split_name(name)
-    overrides, protocols, benchmark = dict(overrides or {}), PROTOCOLS[dataset], BENCHMARKS[dataset]
-    own = method_class(method).protocol
-    protocol = overrides.pop(
-        "recipe.protocol", overrides.pop("protocol", own if own in protocols else next(iter(protocols)))
-    )
+    protocols, own = PROTOCOLS[dataset], method_class(method).protocol
+    default = own if own in protocols and dataset != CUSTOM else next(iter(protocols))
+    protocol = sort_overrides(method, overrides or {})[0].get("protocol", default)
     if protocol not in protocols:
         raise NoisyzooError(f"{dataset} has no protocol {protocol!r}. Choose from: {', '.join(protocols)}.")
+    if dataset == CUSTOM:
+        assert num_classes
+        settings = compose(method, protocols[protocol], num_classes, overrides, estimate=estimate)
+        if (kind := Noise.parse(settings.noise).kind) in ("human", "asymmetric"):
+            raise NoisyzooError(
+                f"Only CIFAR has {kind} noise. For your own, give --noise a file of labels or a matrix."
+            )
+        return settings
+    benchmark = BENCHMARKS[dataset]
+    rate = benchmark.real_noise_rate
     settings = compose(
-        method, protocols[protocol], benchmark.num_classes, overrides, noise_rate=benchmark.real_noise_rate
+        method, protocols[protocol], benchmark.num_classes, overrides, noise_rate=rate, estimate=estimate
     )
     _check_noise(settings.noise, dataset)
     if not (benchmark.streamed or settings.frozen) and (settings.image_size != benchmark.size or settings.resize):

@@ -40,7 +40,7 @@ def adjustments(method: str, task: Task) -> dict[str, Any]:
 def tuned_settings(method: str, task: Task) -> dict[str, Any]:
     """The head's learning rate that `benchmarks/leaderboard.py` chose on held-out noisy labels."""
     rate = _frozen_rates().get((method, "cifar100" if task.many_classes else "cifar10"))
-    return {"lr": rate} if rate and task.protocol == "frozen" else {}
+    return {"recipe.lr": rate} if rate and task.protocol == "frozen" else {}
 
 
 @cache

@@ -120,5 +120,6 @@ PROTOCOLS: dict[str, dict[str, Settings]] = {
         "tiny_imagenet": [*(_at_64_pixels(protocol) for protocol in _SHORTER), FROZEN],
         "animal10n": [*(_at_64_pixels(protocol, noise="none") for protocol in _SHORTER), _FROZEN_ON_REAL_NOISE],
         "clothing1m": [CLOTHING1M, replace(_FROZEN_ON_REAL_NOISE, samples_per_class=CLOTHING1M.samples_per_class)],
+        "custom": [_FROZEN_ON_REAL_NOISE, FINETUNE, *(replace(protocol, noise="none") for protocol in _CIFAR)],
     }.items()
 }

@@ -7,6 +7,8 @@ from importlib.resources import files
 
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
+from noisyzoo.registry import matching
+from noisyzoo.reports.tables import markdown_table
 from noisyzoo.settings import Settings
 
 PAPERS = {"shin2020": "Shin et al. 2020", "wang2021": "Wang et al. 2021"}
@@ -23,6 +25,7 @@ class Published:
     option: str
     accuracy: str
     deviation: str
+    ours: str  # where `recipes/results/` has a run with exactly these settings
 
     @property
     def figure(self) -> str:
@@ -32,6 +35,15 @@ class Published:
     @property
     def source(self) -> str:
         return f"{PAPERS[self.paper]}, Table {self.table}"
+
+    @property
+    def command(self) -> str:
+        usual = get_recipe(self.recipe)
+        flags = {"protocol": (self.protocol, usual.protocol)}
+        usual = get_recipe(self.recipe, {"protocol": self.protocol})
+        flags |= {"model": (self.model, usual.model), "noise": (self.noise, usual.noise)}
+        words = [f"--{name} {value}" for name, (value, default) in flags.items() if value != default]
+        return " ".join(["noisyzoo train", self.recipe, *words, *(f"--set {each}" for each in self.option.split())])
 
     def settings(self, seed: int = 0) -> Settings:
         overrides = {"protocol": self.protocol, "model": self.model, "noise": self.noise, "seed": seed}
@@ -51,3 +63,12 @@ def published_for(settings: Settings) -> Published | None:
         ):
             return row
     return None
+
+
+def published_table(pattern: str = "*") -> str:
+    rows = [
+        [row.source, row.recipe, row.noise, row.figure, row.ours or "not measured", row.command]
+        for row in published_rows()
+        if matching([row.recipe], pattern)
+    ]
+    return markdown_table(["Source", "Recipe", "Noise", "Published", "Ours", "Command"], rows)

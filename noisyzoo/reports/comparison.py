@@ -1,57 +1,49 @@
-"""The outcome of `compare` as a table, a CSV and a plot."""
+"""The outcome of `compare`, and its plots."""
 
-import csv
-import io
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from noisyzoo.files import write_text
-from noisyzoo.reports.figures import new_figure, save_figure
-from noisyzoo.reports.tables import markdown_table
+from noisyzoo.reports.figures import literal, new_figure, save_figure
+
+LINE_STYLES = ("-", "--", ":", "-.")
 
 
 @dataclass(frozen=True)
 class Row:
+    """One recipe under one noise. The figures are over the `seeds` runs that finished."""
+
     recipe: str
     noise: str
     seeds: int
-    accuracy: float
+    accuracy: float | None
     deviation: float | None
-    accuracy_last10: float
-    seconds: float
+    accuracy_last10: float | None
+    seconds: float | None
     published: str
     published_in: str
+    difference: float | None  # from the baseline, paired by seed
+    difference_margin: float | None  # half the width of its 95% interval
+    failed: int
+    chosen: str  # by a sweep
 
 
-def comparison_table(rows: Sequence[Row]) -> str:
-    header = ["Recipe", "Noise", "Seeds", "Accuracy", "Last 10", "Seconds", "Published"]
-    cells = [
-        [
-            row.recipe,
-            row.noise,
-            str(row.seeds),
-            f"{row.accuracy:.2f}" + ("" if row.deviation is None else f" ± {row.deviation:.2f}"),
-            f"{row.accuracy_last10:.2f}",
-            f"{row.seconds:.0f}",
-            row.published,
-        ]
-        for row in rows
-    ]
-    width = len(header) if any(row.published for row in rows) else -1
-    return markdown_table(header[:width], [line[:width] for line in cells])
+@dataclass(frozen=True)
+class Trial:
+    recipe: str
+    noise: str
+    values: str
+    holdout_accuracy: float | None
+    chosen: bool
 
 
-def write_comparison(rows: Sequence[Row], title: str, out: Path) -> None:
-    text = io.StringIO()
-    values = ([round(value, 3) if isinstance(value, float) else value for value in astuple(row)] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows([[column.name for column in fields(Row)], *values])
-    write_text(out / "compare.csv", text.getvalue())
-
+def draw_comparison(
+    rows: Sequence[Row], curves: Mapping[tuple[str, str], list[float]], title: str, measured_on: str, out: Path
+) -> None:
     recipes, noises = ([*dict.fromkeys(getattr(row, key) for row in rows)] for key in ("recipe", "noise"))
     figure, (panel,) = new_figure(width=8, height=1.6 + len(recipes) * (0.18 + 0.1 * len(noises)))
     for place, noise in enumerate(noises):
-        shown = [row for row in rows if row.noise == noise]
+        shown = [row for row in rows if row.noise == noise and row.seeds]
         heights = [recipes.index(row.recipe) + 0.7 * ((place + 0.5) / len(noises) - 0.5) for row in shown]
         spreads = [row.deviation or 0 for row in shown]
         panel.errorbar([row.accuracy for row in shown], heights, xerr=spreads, fmt="o", capsize=2, label=noise)
@@ -59,8 +51,23 @@ def write_comparison(rows: Sequence[Row], title: str, out: Path) -> None:
             (float(row.published.split()[0]), y) for row, y in zip(shown, heights, strict=True) if row.published
         ]:
             panel.scatter(*zip(*cited, strict=True), marker="x", color=f"C{place}", label=f"{noise}, published")
-    panel.set_yticks(range(len(recipes)), recipes)
-    panel.set(ylim=(len(recipes) - 0.5, -0.5), xlabel="Test accuracy after the last epoch (%), mean ± deviation")
-    panel.set_title(title)
+    panel.set_yticks(range(len(recipes)), [*map(literal, recipes)])
+    panel.set(ylim=(len(recipes) - 0.5, -0.5), title=title)
+    panel.set_xlabel(f"{measured_on} accuracy after the last epoch (%), mean ± deviation")
     panel.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     save_figure(figure, out / "compare.png")
+
+    figure, panels = new_figure(len(noises), width=4.2 + 2.6 / len(noises), height=max(3.8, 0.22 * len(recipes)))
+    for panel, noise in zip(panels, noises, strict=True):
+        for number, recipe in enumerate(recipes):
+            curve, style = curves[recipe, noise], LINE_STYLES[number // 10 % len(LINE_STYLES)]
+            panel.plot(range(1, len(curve) + 1), curve, style, color=f"C{number % 10}", label=literal(recipe))
+        panel.set(xlabel="Epoch", ylabel=f"{measured_on} accuracy (%)", title=noise_heading(noise))
+        panel.xaxis.get_major_locator().set_params(integer=True)
+    figure.legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="outside right center")
+    for name in ("curves.png", "curves.pdf"):
+        save_figure(figure, out / name)
+
+
+def noise_heading(noise: str) -> str:
+    return "labels as given" if noise == "none" else noise

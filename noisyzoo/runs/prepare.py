@@ -1,5 +1,6 @@
 """From a benchmark as distributed to the noisy training set that settings describe."""
 
+import csv
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,43 +8,84 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyzoo.cells import as_cell
 from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark
 from noisyzoo.data.benchmarks.cifar import Cifar
 from noisyzoo.data.dataset import ImageData, Split, capped_sample, stratified_sample
-from noisyzoo.data.noise import benchmark_matrix, draw_labels, instance_labels
+from noisyzoo.data.noise import benchmark_matrix, draw_labels, instance_labels, transition_matrix
+from noisyzoo.data.noise_files import labels_in, matrix_in, read_noise_file
+from noisyzoo.data.user.photos import UserData
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import cache_folder, read_json, write_json
+from noisyzoo.files import atomic_path, cache_folder, read_json, write_json
 from noisyzoo.noise_spec import Noise
 from noisyzoo.runtime.processes import from_leader, one_process_first
 from noisyzoo.settings import Settings
 from noisyzoo.training.trainer import Trainer
 
-NOISE_MATRIX = "noise_matrix.json"
+NOISE_MATRIX, NOISY_LABELS = "noise_matrix.json", "noisy_labels.csv"
+SMALL_SIZE = 32
+Source = Path | UserData | None  # where the benchmark is, or the user's own photos
+
+
+def load_data(settings: Settings, source: Source) -> ImageData:
+    size = settings.resize or settings.image_size
+    if not isinstance(source, UserData):
+        return load_benchmark(settings.dataset, source, size=size)
+    data = source.image_data(size)
+    return data if data.test else replace(data, test=data.holdout, holdout=None)
 
 
 def prepare_benchmark(
-    settings: Settings, root: Path | None, device: torch.device, run: Path | None = None
+    settings: Settings, source: Source, device: torch.device, run: Path | None = None
 ) -> tuple[ImageData, np.ndarray | None]:
-    """The data, and the matrix that its labels were drawn from. A `run` that is resumed supplies its own matrix."""
-    benchmark, noise = BENCHMARKS[settings.dataset](), Noise.parse(settings.noise)
+    """The data that a run trains on, and the matrix that its labels were drawn from."""
+    data, matrix = with_noise(settings, source, device, run)
+    return cut_down(data, settings), matrix
+
+
+def with_noise(
+    settings: Settings, source: Source, device: torch.device, run: Path | None = None
+) -> tuple[ImageData, np.ndarray | None]:
+    """A `run` that is resumed supplies its own matrix. Under planted noise, the labels as they came are true."""
+    noise, benchmark = (
+        Noise.parse(settings.noise),
+        BENCHMARKS[settings.dataset]() if settings.dataset in BENCHMARKS else None,
+    )
     with one_process_first():
-        data = load_benchmark(settings.dataset, root, size=settings.resize or settings.image_size)
+        data = load_data(settings, source)
         clean = given = data.train.labels
         if noise.kind == "human":
-            assert isinstance(benchmark, Cifar)
-            given = benchmark.human_labels(noise.variant, data_roots(root), clean)
-    matrix = None
-    if noise.kind == "instance":
-        assert isinstance(data.train.images, Tensor)
-        given = instance_labels(data.train.images, clean, len(data.class_names), noise.nominal_rate, settings.seed)
+            assert isinstance(benchmark, Cifar) and not isinstance(source, UserData)
+            given = benchmark.human_labels(noise.variant, data_roots(source), clean)
+    matrix, classes = None, data.class_names
+    if settings.noise_file:
+        content = read_noise_file(path := Path(settings.noise_file))
+        if (matrix := matrix_in(content, len(classes), path)) is None:
+            given = labels_in(content, data.train, classes, path)
+    elif noise.kind == "instance":
+        given = instance_labels(_small_pixels(data.train), clean, len(classes), noise.nominal_rate, settings.seed)
     elif noise.kind not in ("none", "human"):
         matrix = from_leader(lambda: _read_matrix(run / NOISE_MATRIX)) if run else None
         if matrix is None:
-            confusion = _clean_confusion(data, settings, device) if noise.kind == "nearest" else None
-            matrix = benchmark_matrix(noise, benchmark, data.class_names, confusion)
+            confusion = _clean_confusion(data, settings.seed, device) if noise.kind == "nearest" else None
+            matrix = (
+                benchmark_matrix(noise, benchmark, classes, confusion)
+                if benchmark
+                else transition_matrix(noise, classes, confusion)
+            )
+    if matrix is not None:
         given = draw_labels(clean, matrix, settings.seed)
-    train = replace(data.train, labels=given, true_labels=clean if benchmark.real_noise_rate is None else None)
-    return cut_down(replace(data, train=train), settings), matrix
+    truth_is_known = benchmark.real_noise_rate is None if benchmark else noise.kind != "none"
+    return replace(data, train=replace(data.train, labels=given, true_labels=clean if truth_is_known else None)), matrix
+
+
+def write_noisy_labels(target: Path, data: ImageData) -> None:
+    """In the order of the training set, and as `--noise` reads them."""
+    with atomic_path(target) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["path", "label", "class_number"])
+        pairs = zip(data.train.names, data.train.labels.tolist(), strict=True)
+        writer.writerows((as_cell(name), as_cell(data.class_names[label]), label) for name, label in pairs)
 
 
 def cut_down(data: ImageData, settings: Settings) -> ImageData:
@@ -57,7 +99,7 @@ def cut_down(data: ImageData, settings: Settings) -> ImageData:
         train = train.take(stratified_sample(train.labels, settings.subset, settings.seed))
     if settings.holdout:
         train, holdout = _hold_out(train, settings.holdout, settings.seed)
-    return replace(data, train=train, holdout=holdout)
+    return replace(data, train=train, holdout=holdout, test=None if settings.trial else data.test)
 
 
 def _hold_out(split: Split, share: float, seed: int) -> tuple[Split, Split]:
@@ -70,13 +112,18 @@ def _read_matrix(path: Path) -> np.ndarray | None:
     return np.array(read_json(path)) if path.is_file() else None
 
 
-def _clean_confusion(data: ImageData, settings: Settings, device: torch.device) -> np.ndarray:
+def _small_pixels(split: Split) -> Tensor:
+    return split.images if isinstance(split.images, Tensor) else replace(split.images, size=SMALL_SIZE).load()
+
+
+def _clean_confusion(data: ImageData, seed: int, device: torch.device) -> np.ndarray:
     """Of a small network, on clean training images that it did not see. Cached, so that all methods share it."""
-    cached = cache_folder() / f"confusion-{data.train.fingerprint()[:16]}-{settings.seed}.json"
+    train = replace(data.train, images=(pixels := _small_pixels(data.train)))
+    cached = cache_folder() / f"confusion-{train.fingerprint()[:16]}-{seed}.json"
     if (known := from_leader(lambda: _read_matrix(cached))) is not None:
         return known
-    seen, unseen = _hold_out(data.train, 0.5, settings.seed)
-    brief = Settings(epochs=8, schedule="cosine", lr_warmup=0.1, image_size=settings.image_size, seed=settings.seed)
+    seen, unseen = _hold_out(train, 0.5, seed)
+    brief = Settings(epochs=8, schedule="cosine", lr_warmup=0.1, image_size=pixels.shape[1], seed=seed)
     trainer = Trainer(brief, ImageData(data.class_names, seen), device)
     for _ in trainer.train():
         pass

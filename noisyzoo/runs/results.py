@@ -10,6 +10,7 @@ from noisyzoo.reports.diagnostics import draw_diagnostics
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.reports.selection import detection_metrics
 from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.source_digest import code_digest
 from noisyzoo.runtime.hardware import describe_hardware, versions
 from noisyzoo.runtime.processes import world_size
 from noisyzoo.training.label_evidence import Judgement
@@ -31,6 +32,7 @@ def results_of(trainer: Trainer) -> dict[str, Any]:
         "accuracy_of": accuracy_of + ", with averaged weights" * bool(trainer.average),
         "train_samples": len(trainer.data.train),
         "data_sha256": trainer.data.train.fingerprint(),
+        "code_sha256": code_digest(trainer.settings),
         "seconds": round(sum(line["seconds"] for line in history), 1),
         "hardware": describe_hardware(trainer.device) + f" × {world_size()}" * (world_size() > 1),
         "precision": str(trainer.precision).removeprefix("torch."),

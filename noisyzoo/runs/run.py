@@ -14,7 +14,7 @@ from noisyzoo.data.dataset import ImageData
 from noisyzoo.errors import Interrupted
 from noisyzoo.files import write_json
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.prepare import NOISE_MATRIX, prepare_benchmark
+from noisyzoo.runs.prepare import NOISE_MATRIX, NOISY_LABELS, Source, cut_down, with_noise, write_noisy_labels
 from noisyzoo.runs.progress import RunProgress
 from noisyzoo.runs.results import LabelReport, write_results
 from noisyzoo.runs.resume import SavedState
@@ -34,13 +34,13 @@ def run_benchmark(
     settings: Settings,
     out: Path,
     *,
-    data_root: Path | None = None,
+    data_root: Source = None,
     device: str | None = None,
     resume: bool = False,
     quiet: bool = False,
     before_training: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
-    """Train on the benchmark that the settings name. With `resume`, a finished run just gives its results."""
+    """Train on a benchmark or on the user's photos. With `resume`, a finished run just gives its results."""
     folder, saved = RunFolder(out), SavedState(RunFolder(out).state)
 
     def check_folder() -> Settings:
@@ -49,12 +49,16 @@ def run_benchmark(
 
     with process_group(choose_device(device)) as own_device:
         own_settings = from_leader(check_folder)
-        data, matrix = prepare_benchmark(own_settings, data_root, own_device, out)
+        whole, matrix = with_noise(own_settings, data_root, own_device, out)
+        data = cut_down(whole, own_settings)
         if from_leader(lambda: folder.finished):
             from_leader(lambda: saved.require_same_data(data))
-            return from_leader(folder.results)
-        from_leader(before_training)
-        return run_training(own_settings, data, out, device=own_device, resume=resume, quiet=quiet, noise_matrix=matrix)
+        else:
+            from_leader(before_training)
+            run_training(own_settings, data, out, device=own_device, resume=resume, quiet=quiet, noise_matrix=matrix)
+        if settings.save_labels:
+            from_leader(lambda: write_noisy_labels(out / NOISY_LABELS, whole))
+        return from_leader(folder.results)
 
 
 def run_training(

@@ -15,7 +15,9 @@ from noisyzoo.errors import NoisyzooError
 from noisyzoo.runtime.hardware import autocast, in_fast_layout, random_state, restore_random_state
 from noisyzoo.runtime.processes import shard, unshard, world_size
 from noisyzoo.strategies import Batch, Strategy
+from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.network import Forward, Network
+from noisyzoo.training.aids import mixed_step, mixes
 from noisyzoo.training.optimization import Optimizer
 
 STEPS_BEFORE_CAPTURE = 3
@@ -67,7 +69,11 @@ class Step:
         precision: torch.dtype,
         compiled: bool,
         graphed: bool,
+        strong: bool = False,
+        mixup_alpha: float = 0.0,
     ) -> None:
+        self.strong = strong
+        self.mixer = Mixer(mixup_alpha).to(labels.device) if mixup_alpha and not mixes(strategy) else None
         self.strategy, self.optimizer, self.augment, self.labels = strategy, optimizer, augment, labels
         self.compiled, self.graphed = compiled, graphed
         if compiled:
@@ -104,8 +110,13 @@ class Step:
             self._before_capture()
 
     def eager(self, inputs: Tensor, indices: Tensor) -> None:
-        views = [self.augment(inputs, view) for view in self.strategy.views]
-        loss = self.strategy.step(self.networks, Batch(views, self.labels[indices], indices))
+        wanted = self.strategy.views
+        views = [self.augment(inputs, "strong" if self.strong and "strong" not in wanted else view) for view in wanted]
+        batch = Batch(views, self.labels[indices], indices)
+        if self.mixer:
+            loss = mixed_step(self.strategy, self.networks, batch, self.mixer)
+        else:
+            loss = self.strategy.step(self.networks, batch)
         self.optimizer.minimize(loss)
         self.loss_sum += loss.detach()
 

@@ -93,6 +93,8 @@ class Trainer:
             precision=self.precision,
             compiled=settings.compile == "on" or (settings.compile == "auto" and cuda and long_run),
             graphed=cuda and settings.cuda_graph and method.capturable and world_size() == 1,
+            strong=settings.with_strong,
+            mixup_alpha=settings.with_mixup,
         )
 
     @property
