@@ -65,7 +65,7 @@ class Audit:
 def audit_photos(photos: UserData, features: Tensor, seed: int) -> Audit:
     count, num_classes, labels = len(photos.labels), len(photos.class_names), torch.from_numpy(photos.labels)
     verified = np.array(photos.listing.verified or [False] * count)
-    groups = _near_copies(photos, features)
+    groups = group_near_copies(photos, features)
     photos = with_holdout(photos, groups, seed)
     scored, test = photos.scored, photos.test
 
@@ -114,7 +114,7 @@ def audit_photos(photos: UserData, features: Tensor, seed: int) -> Audit:
     return replace(audit, look_alikes=look_alike_classes(labels[scored], judged, num_classes, own_groups, neighbours))
 
 
-def _near_copies(photos: UserData, features: Tensor) -> np.ndarray:
+def group_near_copies(photos: UserData, features: Tensor) -> np.ndarray:
     """Exact copies are searched as one photo, or they would crowd out its other neighbours."""
     assert photos.sketches is not None
     readable = np.sort(np.concatenate([photos.scored, photos.test]))

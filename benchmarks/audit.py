@@ -1,0 +1,212 @@
+"""What `fit` finds besides wrong labels, and how accurate its model is.
+
+python benchmarks/audit.py accuracy PHOTOS...
+python benchmarks/audit.py strays PHOTOS PHOTOS...      # each set gets 5% of each other one
+python benchmarks/audit.py copies PHOTOS...
+python benchmarks/audit.py cifair duplicates_cifar10.csv [--background N]
+python benchmarks/audit.py votes votes.csv truth.csv    # truth.csv has the columns path and true
+"""
+
+import argparse
+import csv
+import io
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+import noisyzoo
+from noisyzoo.data.benchmarks import load_benchmark
+from noisyzoo.data.images import open_image
+from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
+from noisyzoo.data.user.survey import SKETCH_SIDE
+from noisyzoo.features.cache import FeatureCache
+from noisyzoo.fitting.audit import group_near_copies
+from noisyzoo.fitting.embedding import embed_photos
+from noisyzoo.fitting.start import choose_start
+from noisyzoo.runtime.hardware import choose_device
+from noisyzoo.runtime.steps import Steps
+from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
+from noisyzoo.scoring.neighbours import nearest_neighbours
+from noisyzoo.scoring.strays import find_strays
+
+STRAY_SHARE, COPIES_OF_EACH_KIND = 0.05, 15
+Rows = Iterator[list[object]]
+
+
+def recompressed(image: Image.Image, quality: int) -> Image.Image:
+    image.save(encoded := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(encoded).convert("RGB")
+
+
+def cropped(image: Image.Image, *shares: float) -> Image.Image:
+    left, top, right, bottom = np.multiply(shares, image.size * 2).tolist()
+    return image.crop((left, top, right, bottom))
+
+
+EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "Half the size": lambda image: recompressed(image.reduce(2), 75),
+    "JPEG quality 30": lambda image: recompressed(image, 30),
+    "Cropped to 64%": lambda image: cropped(image, 0.05, 0.15, 0.85, 0.95),
+    "Turned 3° and moved": lambda image: cropped(image.rotate(3, Image.Resampling.BICUBIC), 0.07, 0.06, 0.97, 0.96),
+}
+
+
+def embedded(photos: UserData, options: argparse.Namespace) -> Tensor:
+    backbone = choose_start(options.model, options.image_size).backbone(2, choose_device())
+    return embed_photos(backbone, photos, Steps(quiet=True))
+
+
+def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], list[dict]]:
+    with tempfile.TemporaryDirectory() as out:
+        run = noisyzoo.fit(data, out=out, model=options.model, image_size=options.image_size, quiet=True)
+        return run.results, run.labels, run.annotators
+
+
+def accuracy(options: argparse.Namespace) -> Rows:
+    yield ["Set", "Photos", "Test accuracy", "Without leaks", "Strays", "Near-copies", "Classes that look alike"]
+    for path in options.paths:
+        found = fitted(path, options)[0]
+        scores = [
+            f"{found.get(key, found['test_accuracy']):.1f}" for key in ("test_accuracy", "test_accuracy_without_leaks")
+        ]
+        pairs = "; ".join(map(" and ".join, found["look_alike_classes"]))
+        yield [path.name, found["scored_samples"], *scores, found["strays"], found["photos_in_copy_groups"], pairs]
+
+
+def strays(options: argparse.Namespace) -> Rows:
+    yield ["Set", "Strays from", "Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
+    photos = {path.name: check_user_data(list_user_data(path)) for path in options.paths}
+    features = {name: embedded(each, options) for name, each in photos.items()}
+    for name, other in permutations(photos, 2):
+        own, rng, num_classes = photos[name].train, np.random.default_rng(0), len(photos[name].class_names)
+        count = round(len(own) * STRAY_SHARE / (1 - STRAY_SHARE))
+        both = torch.cat([features[name][own], features[other][rng.choice(photos[other].train, count, replace=False)]])
+        neighbours, groups = nearest_neighbours(both, NEIGHBOURS), torch.arange(len(both))
+        spread, together = (
+            find_strays(
+                both, torch.from_numpy(np.append(photos[name].labels[own], labels)), num_classes, groups, neighbours
+            )
+            for labels in (rng.integers(num_classes, size=count), np.zeros(count, int))
+        )
+        hits, sure, hits_together = (int(each[-count:].sum()) for each in (spread.likely, spread.sure, together.likely))
+        shares = (hits / count, hits / max(1, int(spread.likely.sum())), sure / count)
+        wronged = int(spread.sure.sum()) - sure
+        yield [name, other, *(f"{share:.0%}" for share in shares), wronged, f"{hits_together / count:.0%}"]
+
+
+def copies(options: argparse.Namespace) -> Rows:
+    yield ["Set", *EDITS]
+    for path in options.paths:
+        listing, count = list_user_data(path), COPIES_OF_EACH_KIND * len(EDITS)
+        originals = np.random.default_rng(0).choice(len(listing.names), count, replace=False).tolist()
+        edits = [edit for edit in EDITS.values() for _ in range(COPIES_OF_EACH_KIND)]
+        made = [edit(open_image(listing.source[row])) for edit, row in zip(edits, originals, strict=True)]
+        rows = [*range(len(listing.names)), *originals]
+        columns = {key: [getattr(listing, key)[row] for row in rows] for key in ("names", "labels", "splits")}
+        source = [*(listing.source[row] for row in rows[:-count]), *made]
+        photos = check_user_data(replace(listing, source=source, **columns))  # type: ignore[arg-type]
+        groups = group_near_copies(photos, embedded(photos, options))
+        found = (groups[-count:] == groups[originals]).reshape(len(EDITS), -1).sum(1)
+        yield [path.name, *(f"{each} of {COPIES_OF_EACH_KIND}" for each in found)]
+
+
+def cifair(options: argparse.Namespace) -> Rows:
+    """The pairs are hidden among the first `background` training images."""
+    pairs = np.loadtxt(options.paths[0], delimiter=",", skiprows=1, usecols=(0, 1, 3), dtype=int)
+    splits, backbone = load_benchmark("cifar10", None, size=32).splits, choose_start(options.model, options.image_size)
+    train, test = np.union1d(np.arange(options.background), pairs[:, 1]), np.unique(pairs[:, 0])
+    pixels = torch.cat(
+        [splits[name].images[torch.from_numpy(rows)] for name, rows in {"train": train, "test": test}.items()]
+    )  # type: ignore[misc]
+    features = FeatureCache(backbone.backbone(2, choose_device())).features(pixels, Steps(quiet=False))
+    sketches = np.stack([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
+    groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
+    found = groups[train.searchsorted(pairs[:, 1])] == groups[len(train) + test.searchsorted(pairs[:, 0])]
+    yield ["ciFAIR's judgement", "Pairs", "Found"]
+    for judgement in np.unique(pairs[:, 2]):
+        yield [judgement, (pairs[:, 2] == judgement).sum(), f"{found[pairs[:, 2] == judgement].mean():.0%}"]
+    yield ["all", len(pairs), f"{found.mean():.0%}"]
+    grouped = np.bincount(groups[: options.background])[groups[: options.background]] > 1
+    yield ["background images with a near-copy among themselves", options.background, f"{grouped.mean():.1%}"]
+
+
+def votes(options: argparse.Namespace) -> Rows:
+    """CROWDLAB gets five-fold probabilities on the same features, with the penalty that suits the majority best."""
+    from cleanlab.multiannotator import get_label_quality_multiannotator
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+    from sklearn.model_selection import cross_val_predict
+
+    table, truth_table = options.paths
+    photos = check_user_data(list_user_data(table))
+    with truth_table.open(encoding="utf-8-sig", newline="") as file:
+        truth = {Path(row["path"]).name: row["true"] for row in csv.DictReader(file)}
+    true = np.array([photos.class_names.index(truth[Path(name).name]) for name in photos.listing.names])
+    names = sorted({vote.annotator for vote in photos.listing.votes})
+    cast = np.full((len(true), len(names)), np.nan)
+    for vote in photos.listing.votes:
+        cast[vote.row, names.index(vote.annotator)] = photos.class_names.index(vote.label)
+    counts = (~np.isnan(cast)).sum(0)
+    real = (cast == true[:, None]).sum(0) / counts
+
+    def row(method: str, labels: np.ndarray, reliability: np.ndarray) -> list[object]:
+        covariance = np.cov(real, reliability, fweights=counts)
+        return [
+            method,
+            f"{100 * (labels == true).mean():.1f}",
+            f"{covariance[0, 1] / covariance.diagonal().prod() ** 0.5:.2f}",
+        ]
+
+    yield ["Consensus", "Right labels (%)", "Correlation of reliability with the truth, by votes"]
+    yield row("Majority vote", photos.labels, (cast == photos.labels[:, None]).sum(0) / counts)
+    features = embedded(photos, options)
+    scaled = ((features - features.mean(0)) / features.std()).numpy()
+    tried = [
+        cross_val_predict(LogisticRegression(C=c), scaled, photos.labels, method="predict_proba")
+        for c in (1e-3, 3e-3, 0.01, 0.03)
+    ]
+    crowdlab = get_label_quality_multiannotator(
+        cast, min(tried, key=lambda each: log_loss(photos.labels, each)), verbose=False
+    )
+    quality = crowdlab["annotator_stats"]["annotator_quality"].sort_index().to_numpy()
+    yield row("cleanlab's CROWDLAB", crowdlab["label_quality"]["consensus_label"].to_numpy(), quality)
+    _, labels, annotators = fitted(table, options)
+    suggested = {each["path"]: photos.class_names.index(each["suggested"]) for each in labels}
+    reliability = {each["annotator"]: each["reliability"] for each in annotators}
+    yield row(
+        "`fit`", np.array([suggested[name] for name in photos.listing.names]), np.array([*map(reliability.get, names)])
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    measures = {each.__name__: each for each in (accuracy, strays, copies, cifair, votes)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--model")
+    parser.add_argument("--image-size", type=int)
+    parser.add_argument("--background", type=int, default=50_000)
+    options = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            for number, cells in enumerate(measures[options.measure](options)):
+                print(
+                    "| " + " | ".join(map(str, cells)) + " |" + ("\n|" + "---|" * len(cells)) * (not number), flush=True
+                )
+    except (noisyzoo.NoisyzooError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()
