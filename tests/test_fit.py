@@ -134,6 +134,17 @@ def test_on_right_labels_the_head_is_scikit_learns_logistic_regression(photos, t
     assert run.results["suspects"] == 0
 
 
+def test_a_timm_model_of_ones_own_is_the_backbone(tmp_path):
+    own = timm.create_model("test_vit", num_classes=7, pretrained_cfg_overlay={"mean": (0.1, 0.2, 0.3)})
+    timm.models._hub.save_for_hf(own, tmp_path, safe_serialization=True)
+    backbone = choose_start(tmp_path, None).backbone(3, torch.device("cpu"))
+    assert backbone.preprocessing.mean == (0.1, 0.2, 0.3)
+    torch.testing.assert_close(backbone.network.blocks.state_dict(), own.blocks.state_dict())
+    own.set_input_size(64)
+    smaller = choose_start(tmp_path, 64).backbone(3, torch.device("cpu"))
+    torch.testing.assert_close(smaller.network.pos_embed, own.pos_embed)
+
+
 @pytest.mark.parametrize("mirror_swaps_classes", [False, True])
 def test_mirror_images_are_used_only_where_they_keep_the_class(mirror_swaps_classes):
     labels = torch.arange(200) % 2

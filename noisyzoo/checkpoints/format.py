@@ -91,14 +91,18 @@ def verify_weights(folder: Path, expected_sha256: str) -> None:
         raise NoisyzooError(f"{path} is damaged: its SHA-256 differs from the recorded one.")
 
 
-def load_checkpoint(folder: Path) -> nn.Module:
-    """The model in evaluation mode, with its preprocessing and `label_names` in `pretrained_cfg`."""
-    config = read_config(folder)
-    verify_weights(folder, config["weights_sha256"])
+def refuse_foreign_weights(config: dict[str, Any], folder: Path) -> None:
     # timm's own arguments could make it open other files, among them pickles.
     foreign = [key for key in config["model_args"] if key.startswith(("pretrained", "checkpoint", "cache"))]
     if foreign or ":" in config["architecture"]:
         raise NoisyzooError(f"{folder / CONFIG} asks for weights from elsewhere, which is not allowed.")
+
+
+def load_checkpoint(folder: Path) -> nn.Module:
+    """The model in evaluation mode, with its preprocessing and `label_names` in `pretrained_cfg`."""
+    config = read_config(folder)
+    verify_weights(folder, config["weights_sha256"])
+    refuse_foreign_weights(config, folder)
     if config["recipe"].get("plugin_code") and not timm.is_model(config["architecture"]):
         raise NoisyzooError(
             f"{folder} holds a {config['architecture']}, which a plugin defines. A checkpoint never runs code by "
@@ -110,7 +114,7 @@ def load_checkpoint(folder: Path) -> nn.Module:
         arguments |= {"pretrained": True, "pretrained_cfg_overlay": start}
     network: Any = create_architecture(backbone["model"] if backbone else config["architecture"], **arguments)
     try:
-        network.load_state_dict((_without_head(network) if backbone else {}) | load_file(folder / WEIGHTS))
+        network.load_state_dict((without_head(network) if backbone else {}) | load_file(folder / WEIGHTS))
     except (SafetensorError, RuntimeError) as error:
         raise NoisyzooError(f"{folder / WEIGHTS} does not hold weights of {config['architecture']}: {error}") from error
     described = {key: config[key] for key in ("architecture", "num_classes", "label_names")}
@@ -121,14 +125,14 @@ def load_checkpoint(folder: Path) -> nn.Module:
 def keep_only_the_head(folder: Path, backbone: str) -> None:
     """Shrink a frozen run's checkpoint, in place, to what the pretrained weights called `backbone` lack."""
     config, network = read_config(folder), load_checkpoint(folder)
-    frozen = _without_head(network)
+    frozen = without_head(network)
     with atomic_path(folder / WEIGHTS) as partial:
         partial.write_bytes(save({name: value for name, value in network.state_dict().items() if name not in frozen}))
     source = {"model": backbone, "sha256": sha256(backbone_file(backbone))}
     write_json(folder / CONFIG, config | {"weights_sha256": sha256(folder / WEIGHTS), "backbone": source})
 
 
-def _without_head(network: Any) -> dict[str, torch.Tensor]:
+def without_head(network: Any) -> dict[str, torch.Tensor]:
     names = network.pretrained_cfg["classifier"]
     heads = tuple(f"{name}." for name in ([names] if isinstance(names, str) else names))
     return {name: value for name, value in network.state_dict().items() if not name.startswith(heads)}

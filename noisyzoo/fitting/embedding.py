@@ -24,6 +24,7 @@ from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import COMPANIONS, TypicalPhotos, find_strays
 
 MIRROR_SAMPLE, TYPICAL_SAMPLE = 600, 2000
+FORWARD_PASSES_A_STEP = 3
 SECONDS_TO_FORECAST, LONG_SECONDS, VERY_LONG_SECONDS = 3, 60, 1800
 
 
@@ -47,6 +48,16 @@ class ForecastingSteps(Steps):
 def in_words(seconds: float) -> str:
     minutes = max(1, round(seconds / 60))
     return f"{minutes} minute{'s' * (minutes > 1)}" if minutes < 90 else f"{minutes / 60:.1f} hours"
+
+
+def forecast_finetuning(backbone: Backbone, passes: int, steps: Steps) -> None:
+    """From one batch. A GPU would be held back by decoding instead, and its progress bar tells soon enough."""
+    if steps.quiet or backbone.device.type != "cpu":
+        return
+    side, started = backbone.preprocessing.resize, time.perf_counter()
+    count = len(backbone.embed(torch.zeros(backbone.batch_size, side, side, 3, dtype=torch.uint8)))
+    if (seconds := (time.perf_counter() - started) * FORWARD_PASSES_A_STEP * passes / count) > LONG_SECONDS:
+        steps.say(f"Fine-tuning will take roughly {in_words(seconds)}, after the audit.")
 
 
 def embed_photos(backbone: Backbone, photos: UserData, steps: Steps) -> Tensor:

@@ -16,7 +16,7 @@ from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.audit import audit_photos
 from noisyzoo.fitting.audit_files import audit_results, label_warnings, write_audit
-from noisyzoo.fitting.embedding import embed_photos, may_be_mirrored
+from noisyzoo.fitting.embedding import embed_photos, forecast_finetuning, may_be_mirrored
 from noisyzoo.fitting.first_release import stopped_data, stopped_settings
 from noisyzoo.fitting.learning import Learner
 from noisyzoo.fitting.outcome import FitResult
@@ -69,12 +69,12 @@ def fit(
     folder.require_usable(resume=resume)
     stopped = stopped_settings(folder, asked, overrides)
     start = choose_start(stopped.model if stopped else model, image_size)
-    options = {"strategy": strategy, "epochs": epochs, "seed": seed, "overrides": {} if stopped else overrides}
-    plan = make_plan(start, len(listing.names), chosen_device, **options)  # type: ignore[arg-type]
-    if plan.strategy and not stopped:
-        plan.finetuning(
-            max(2, len({*listing.labels})), 0.2, True
-        )  # a misspelt option fails now, not after the features
+    if stopped:  # its record says how it trains
+        strategy, overrides = None, {}
+    count = len(listing.names)
+    plan = make_plan(start, count, chosen_device, strategy=strategy, epochs=epochs, seed=seed, overrides=overrides)
+    if plan.strategy:  # a misspelt option fails now, not after the features
+        plan.finetuning(max(2, len({*listing.labels})), noise_rate=0.2, flip=True)
 
     photos = open_photos(listing, steps)
     work = "fine-tuning" if plan.strategy or stopped else "a classifier on its features"
@@ -82,6 +82,8 @@ def fit(
     steps.say(f"{start.settings.model} at {size} pixels, {work}, on {hardware}")
     backbone = start.backbone(len(photos.class_names), chosen_device)
     folder.path.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the long part
+    if plan.strategy:
+        forecast_finetuning(backbone, plan.epochs * len(photos.scored), steps)
 
     features = embed_photos(backbone, photos, steps)
     steps.say("Auditing the photos")

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from noisyzoo.checkpoints.typical import save_typical
+from noisyzoo.data.augment import Augment
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.fitting.audit import Audit
@@ -127,7 +128,10 @@ class Learner:
                     own.bias.copy_(trained.bias)
             return network
 
-        return replace(whole_networks(settings, data), new_network=new_network)
+        setup, own = whole_networks(settings, data), self.backbone.preprocessing
+        steps = replace(setup.preprocessing, mean=own.mean, std=own.std)
+        augment = Augment(**vars(steps), padding=settings.crop_padding, flip=settings.flip)
+        return replace(setup, new_network=new_network, preprocessing=steps, augment=augment)
 
     def _finetuned(self, lesson: Lesson, settings: Settings, setup: Setup, network: nn.Module) -> Trainer:
         brief = replace(settings, epochs=1, lr=settings.lr * CLOSING_RATE_SHARE, schedule="cosine", weight_average=0.0)

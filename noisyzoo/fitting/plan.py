@@ -50,11 +50,8 @@ class Plan:
         protocol = replace(FINETUNE, **kept, resize=round(kept["image_size"] / CROP_SHARE), seed=self.seed)
         if network and not any(isinstance(module, nn.BatchNorm2d) for module in network.modules()):
             protocol = replace(protocol, lr=RATE_WITHOUT_BATCH_NORM)
-        if self.start.checkpoint:
+        if self.start.own_weights:
             protocol = replace(protocol, pretrained=False)
-        return self.composed(protocol, num_classes, noise_rate, flip)
-
-    def composed(self, protocol: Settings, num_classes: int, noise_rate: float, flip: bool) -> Settings:
         assert self.strategy is not None
         given = sort_overrides(self.strategy, self.overrides)[0]
         planned = {"epochs": self.epochs, "flip": flip}

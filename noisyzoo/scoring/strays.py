@@ -61,7 +61,7 @@ def _likeness(unit: Tensor, typical: Tensor, groups: Tensor | None = None, of_ty
     parts = []
     for rows in row_chunks(len(unit), len(typical)):
         similarity = unit[rows] @ typical.T
-        if groups is not None:
+        if groups is not None and of_typical is not None:
             similarity.masked_fill_(groups[rows, None] == of_typical, 0)
         parts.append(similarity.topk(min(NEAREST_TYPICAL, len(typical))).values.mean(1))
     return torch.cat(parts)
