@@ -8,15 +8,18 @@ from noisyzoo.timm_hook import register_models_with_timm
 from noisyzoo.version import __version__
 
 if TYPE_CHECKING:
+    from noisyzoo import testing
     from noisyzoo.commands import compare, evaluate, train
     from noisyzoo.data.dataset import Indexed
     from noisyzoo.factory import create_model
     from noisyzoo.fitting.fit import fit
     from noisyzoo.losses import Loss, create_loss, list_losses, register_loss
+    from noisyzoo.method import Task
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
     from noisyzoo.scoring.label_scores import score_labels
     from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
+    from noisyzoo.strategies.selection import smallest, weighted_mean
 
 __all__ = [
     "Batch",
@@ -24,6 +27,7 @@ __all__ = [
     "Loss",
     "NoisyzooError",
     "Strategy",
+    "Task",
     "__version__",
     "compare",
     "create_loss",
@@ -38,7 +42,10 @@ __all__ = [
     "register_loss",
     "register_strategy",
     "score_labels",
+    "smallest",
+    "testing",
     "train",
+    "weighted_mean",
 ]
 
 # Importing torch takes seconds, which `noisyzoo --help` should not wait for.
@@ -49,6 +56,8 @@ _HOMES = {
     "fitting.fit": ("fit",),
     "scoring.label_scores": ("score_labels",),
     "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
+    "method": ("Task",),
+    "strategies.selection": ("smallest", "weighted_mean"),
     "models": ("list_models",),
     "recipes": ("list_recipes",),
     "strategies": ("Batch", "Strategy", "create_strategy", "list_strategies", "register_strategy"),
@@ -56,6 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return importlib.import_module(f"{__name__}.testing")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,19 +1,23 @@
 """What every strategy promises, whatever its mathematics."""
 
-import copy
+import json
 import math
+import runpy
+import sys
 
 import pytest
 import torch
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import noisyzoo
-from noisyzoo import Batch, NoisyzooError, create_strategy
-from noisyzoo.strategies import method_options, state_bytes
+from noisyzoo import Batch, NoisyzooError, create_strategy, plugins
+from noisyzoo.losses import LOSSES
+from noisyzoo.strategies import STRATEGIES, method_options, state_bytes
 from noisyzoo.strategies.selection import smallest
+from noisyzoo.testing import check_strategy
 
 ALL = noisyzoo.list_strategies()
 LATE = 1000
@@ -36,44 +40,80 @@ def batch_of(strategy, indices, scale=1.0):
     return Batch([scale * torch.randn(len(indices), 3) for _ in strategy.views], indices % 2, indices)
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.filterwarnings("error:A step's work")
+@pytest.mark.parametrize("name", [*ALL, "gce", "dmi"])
+def test_the_contract(name):
+    check_strategy(name)
+
+
+@pytest.mark.parametrize("name", [name for name in ALL if name != "dividemix"])
 @pytest.mark.parametrize("epoch", [0, 1, LATE])
-def test_no_other_samples_rows_change_and_nothing_in_eval_mode(name, epoch):
+def test_a_batch_of_one_with_huge_logits_stays_finite(name, epoch):
     strategy, networks = ready(name, epoch)
-    before = copy.deepcopy(strategy.state_dict())
-    strategy.eval().step(networks, batch_of(strategy, [7, 2, 4, 5]))
-    torch.testing.assert_close(strategy.state_dict(), before, rtol=0, atol=0)
-    strategy.train().step(networks, batch_of(strategy, [7, 2, 4, 5]))
-    others = [0, 1, 3, 6, 8, 9, 10, 11]
-    for key, value in strategy.state_dict().items():
-        if value.shape[:1] == (12,):  # shared state may change: test_resume and test_distributed hold it to account
-            assert torch.equal(value[others], before[key][others]), key
+    loss = strategy.step(networks, batch_of(strategy, [5], scale=500))
+    loss.backward()
+    values = [loss, *(network.weight.grad for network in networks), *strategy.state_dict().values()]
+    assert all(value.isfinite().all() for value in values)
 
 
-@pytest.mark.parametrize("name", ALL)
-@pytest.mark.parametrize("epoch", [0, 1, LATE])
-def test_finite_under_autocast_with_huge_logits_an_absent_class_and_a_batch_of_one(name, epoch):
-    strategy, networks = ready(name, epoch)
-    for indices in ([0, 1, 2, 3], [0, 1, 2, 3], [5] * (4 if name == "dividemix" else 1)):
-        with torch.autocast("cpu", torch.bfloat16):
-            loss = strategy.step(networks, batch_of(strategy, indices, scale=500))
-        loss.backward()
-        assert loss.dtype == torch.float32 and loss.isfinite()
-        assert all(network.weight.grad.isfinite().all() for network in networks)
-    for value in strategy.state_dict().values():
-        assert value.isfinite().all() and value.dtype not in (torch.bfloat16, torch.float16)
+FAULTS = {
+    "changed in eval": lambda self, losses, rows: self.table.index_add_(0, rows, losses.detach()).sum() * 0,
+    "not in the batch": lambda self, losses, rows: self.remember(self.table, (rows + 1) % 13, losses) or 0,
+    "NaN or infinite": lambda self, losses, rows: (-losses).exp().log().mean(),
+    "state in buffers": lambda self, losses, rows: self.history.append(0) or len(self.history),
+    "Python number": lambda self, losses, rows: losses.max().item(),
+    "boolean mask": lambda self, losses, rows: losses[losses >= 0].mean(),
+    "replayed step": lambda self, losses, rows: losses.mean() * self.epoch,
+}
 
 
-@pytest.mark.parametrize("name", ALL)
-def test_state_dict_carries_everything(name):
-    strategy, networks = ready(name, 1)
-    strategy.step(networks, batch_of(strategy, [0, 1, 2, 3]))
-    restored, batch, losses = ready(name, 0)[0], batch_of(strategy, [0, 1, 2, 3]), []
-    restored.load_state_dict(strategy.state_dict())
-    for each in (strategy, restored):
-        torch.manual_seed(0)
-        losses.append(each.step(networks, batch))
-    assert losses[0] == losses[1]
+class Faulty(noisyzoo.Strategy):
+    def __init__(self, num_samples, num_classes, *, fault):
+        super().__init__(num_samples, num_classes)
+        self.fault, self.history = fault, []
+        self.register_buffer("table", torch.zeros(num_samples))
+
+    def loss(self, logits, labels, indices):
+        losses = torch.nn.functional.cross_entropy(logits, labels, reduction="none")
+        return losses.mean() + self.fault(self, losses, indices)
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_the_check_names_each_kind_of_fault(message):
+    with pytest.raises(AssertionError, match=f"Faulty, in epoch .*{message}"):
+        check_strategy(Faulty, fault=FAULTS[message])
+
+
+def test_the_check_warns_of_work_on_all_samples_and_spares_what_is_not_captured(monkeypatch):
+    monkeypatch.setattr(Faulty, "capturable", False)
+    with pytest.warns(UserWarning, match="grows with the data set"):
+        check_strategy(Faulty, fault=lambda self, losses, rows: self.table.sum().item())
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    yield ROOT / "examples/my_methods.py"
+    LOSSES.pop("taylor", None), STRATEGIES.pop("small_loss", None), plugins.LOADED.clear()
+
+
+def test_the_example_keeps_the_contract_and_its_formulas(example, capsys):
+    runpy.run_path(str(example), run_name="__main__")
+    assert capsys.readouterr().out.count("keeps the contract") == 2
+    logits, labels = torch.tensor([[0.8, 0.2], [0.5, 0.5]]).log(), torch.tensor([0, 1])
+    assert noisyzoo.create_loss("taylor")(logits, labels).item() == pytest.approx((0.22 + 0.625) / 2)
+    small_loss = create_strategy("small_loss", num_samples=2, num_classes=2, noise_rate=0.5)
+    small_loss.set_epoch(10)
+    assert small_loss(logits, labels, labels).item() == pytest.approx(-math.log(0.8))
+
+
+def test_the_example_trains_as_a_plugin(example, cli, tmp_path):
+    small = ["--epochs", 2, "--subset", 64, "--set", "model.width=4", "--jobs", 1, "--out", tmp_path]
+    status, table, _ = cli("compare", "taylor_digits", "small_loss_digits", "--plugin", example, *small)
+    assert status == 0 and "taylor" in table and "small_loss" in table
+    (metrics,) = tmp_path.glob("small_loss_digits*/metrics.jsonl")
+    kept = [json.loads(line)["kept"] for line in metrics.read_text().splitlines()]
+    assert kept == pytest.approx([1, math.ceil(0.6 * 64) / 64], abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -90,32 +130,6 @@ def test_whole_float_labels_work_and_fractional_or_soft_ones_are_refused(name):
             strategy.step(networks, Batch(batch.views, labels, batch.indices))
         with pytest.raises(NoisyzooError, match=message):
             strategy(logits, labels, batch.indices)
-
-
-class Work(TorchDispatchMode):
-    """Counts the elements that operations read or make, leaving out tables that are only indexed."""
-
-    elements = 0
-
-    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
-        result = function(*arguments, **(keywords or {}))
-        indexing = function.__name__.startswith(("index.", "index_put_."))
-        touched = arguments[1:] if indexing else (*arguments, result)
-        if not function.is_view:
-            self.elements += sum(each.numel() for each in touched if isinstance(each, torch.Tensor))
-        return result
-
-
-@pytest.mark.parametrize("name", ALL)
-def test_a_step_does_the_same_work_for_any_number_of_samples(name):
-    counts = []
-    for samples in (12, 3000):
-        strategy, networks = ready(name, 1, samples)
-        with Work() as work:
-            strategy.step(networks, batch_of(strategy, [0, 1, 2, 3])).backward()
-        counts.append(work.elements)
-        counts[-1] += sum(each.numel() for group in strategy.param_groups() for each in group["params"])
-    assert counts[0] == counts[1] > 0
 
 
 @pytest.mark.parametrize("name", ["foci", "complementary", "ce"])
