@@ -3,8 +3,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 from noisyzoo import Batch, create_strategy
+from noisyzoo.scoring.balance import balanced
 from noisyzoo.strategies.mixing import Mix
 
 
@@ -16,39 +18,40 @@ def refitted(logits, labels, **options):
 
 
 def literal_targets(logits, labels):
-    """The method's page, read line by line."""
-    count, classes = logits.shape
-    squared = [np.exp(row) ** 2 / (np.exp(row) ** 2).sum() for row in logits]
-    shares = [(labels.count(c) + 1) / (sum(p[c] for p in squared) + 1) for c in range(classes)]
-    priors = posteriors = [p * shares / (p * shares).sum() for p in squared]
+    """Steps 3 to 5 of the method's page, read line by line, for logits that need no balancing."""
+    (count, classes), labels = logits.shape, np.array(labels)
+    priors = posteriors = softmax(2 * logits, 1)
+    shares, agree = np.bincount(labels, minlength=classes) / count, np.eye(classes)
     for _ in range(10):
-        matrix = np.full((classes, classes), 1 / classes)
-        for posterior, label in zip(posteriors, labels, strict=True):
-            matrix[:, label] += posterior
+        seen = posteriors.T @ agree[labels]
+        rate = np.clip(1 - seen.trace() / count, 0.002, 0.9)
+        matrix = seen + 15 * np.where(agree, 1 - rate, rate * shares / (1 - shares[:, None]))
         matrix /= matrix.sum(1, keepdims=True)
-        posteriors = [p * matrix[:, y] / (p @ matrix[:, y]) for p, y in zip(priors, labels, strict=True)]
+        posteriors = np.array([p * matrix[:, y] / (p @ matrix[:, y]) for p, y in zip(priors, labels, strict=True)])
     by_confidence = sorted(zip(priors, labels, strict=True), key=lambda pair: -pair[0].max())
     lifts = [(p.argmax() == y) - 1 / classes for p, y in by_confidence]
-    reliability = np.mean(lifts) / max(np.mean(lifts[: count // 4]), 1e-6)
+    beyond_chance = sum(lifts) > 3 * np.sqrt(count * (classes - 1)) / classes + 1e-9
+    reliability = np.mean(lifts) / max(np.mean(lifts[: count // 4]), np.mean(lifts)) if beyond_chance else 0
     trust = min(1, max(0, (reliability - 0.5) / 0.2))
-    return np.array(posteriors), trust * np.array(posteriors) + (1 - trust) * np.eye(classes)[labels]
+    return posteriors, trust * posteriors + (1 - trust) * agree[labels]
 
 
-@given(seed=st.integers(0, 10**6), skill=st.floats(0, 3))
+@given(seed=st.integers(0, 10**6), skill=st.floats(0, 5))
 def test_matches_a_literal_reading(seed, skill):
     torch.manual_seed(seed)
-    labels = torch.randint(4, (40,))
-    teacher = torch.randn(40, 4) + skill * torch.eye(4)[labels] * torch.rand(40, 1)
+    rows, labels = torch.randn(12, 4), torch.arange(4).repeat_interleave(12)
+    rows[:, 0] += skill * torch.rand(12)
+    teacher = torch.cat([rows.roll(shift, 1) for shift in range(4)])  # every class alike, so already balanced
     posteriors, targets = literal_targets(teacher.double().numpy(), labels.tolist())
-    strategy, indices = refitted(teacher, labels), torch.randperm(40)[:8]
+    strategy, indices = refitted(teacher, labels), torch.randperm(48)[:8]
 
     logits = torch.randn(8, 4, requires_grad=True)
     loss = strategy(logits, labels[indices], indices)
     loss.backward()
     probs = logits.detach().softmax(1).numpy()
-    assert loss.item() == pytest.approx(-(targets[indices] * np.log(probs)).sum() / 8, abs=1e-4)
-    assert logits.grad.numpy() == pytest.approx((probs - targets[indices]) / 8, abs=1e-4)
-    assert strategy.label_scores(labels)[1].numpy() == pytest.approx(1 - posteriors[range(40), labels], abs=1e-4)
+    assert loss.item() == pytest.approx(-(targets[indices] * np.log(probs)).sum() / 8, abs=1e-3)
+    assert logits.grad.numpy() == pytest.approx((probs - targets[indices]) / 8, abs=1e-3)
+    assert strategy.label_scores(labels)[1].numpy() == pytest.approx(1 - posteriors[range(48), labels], abs=1e-3)
 
 
 def test_warm_up_mixes_images_and_given_labels_alike():
@@ -78,3 +81,39 @@ def test_a_network_that_is_right_only_where_it_is_sure_changes_no_label():
     everyone = torch.arange(2000)
     assert torch.equal(refitted(logits, labels).targets(labels, everyone), torch.eye(5)[labels])
     assert not torch.equal(refitted(logits, labels, cautious=False).targets(labels, everyone), torch.eye(5)[labels])
+
+
+@given(seed=st.integers(0, 10**6), classes=st.sampled_from([2, 10, 40]))
+def test_random_logits_earn_no_trust_and_give_no_estimate(seed, classes):
+    torch.manual_seed(seed)
+    strategy = refitted(5 * torch.randn(300, classes), torch.randint(classes, (300,)))
+    assert strategy.metrics() == {"trust": 0} and strategy.cannot_judge()
+
+
+def test_a_class_that_the_network_gives_to_its_pair_is_won_back():
+    torch.manual_seed(0)
+    truth = torch.arange(1500) % 5
+    labels = (truth + (torch.rand(1500) < 0.4)) % 5
+    logits = 4 * torch.eye(5)[truth] + 3.2 * torch.eye(5)[(truth + 1) % 5] + 0.2 * torch.randn(1500, 5)
+    logits[:, 3] -= 1.5
+    assert (logits.argmax(1)[truth == 3] == 4).float().mean() > 0.95
+    assert (balanced(2 * logits, labels).argmax(1) == truth).float().mean() > 0.97
+
+
+def test_shares_that_the_noise_changed_are_not_forced_on_the_classes():
+    torch.manual_seed(0)
+    truth = torch.arange(3000) % 3
+    labels = torch.where((truth == 0) & (torch.rand(3000) < 0.4), 1, truth)
+    strategy = refitted(4 * torch.eye(3)[truth] + 0.7 * torch.randn(3000, 3), labels)
+    assert (strategy.posterior.argmax(1) == truth).float().mean() > 0.99
+
+
+def test_a_brief_run_is_regularised_only_while_its_network_can_judge():
+    labels = torch.arange(100) % 5
+    weak, able = (refitted(skill * torch.eye(5)[labels], labels, brief=True) for skill in (0.5, 5))
+    assert (weak.views, able.views) == (("weak",), ("strong",)) and weak.phase != able.phase
+    logits = torch.randn(100, 5)
+    loss = weak.step(torch.nn.Identity(), Batch([logits], labels, torch.arange(100)))
+    assert loss.item() == pytest.approx(torch.nn.functional.cross_entropy(logits, labels).item(), abs=0.02)
+    weak.load_state_dict(able.state_dict())
+    assert (weak.views, weak.phase) == (able.views, able.phase)

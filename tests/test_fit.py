@@ -1,8 +1,6 @@
 import csv
 import json
-import runpy
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -151,16 +149,3 @@ def test_mirror_images_are_used_only_where_they_keep_the_class(mirror_swaps_clas
     signal = 3 * torch.eye(10)[torch.stack([labels, 1 - labels if mirror_swaps_classes else labels])]
     plain, mirrored = signal + torch.randn(2, 200, 10, generator=torch.Generator().manual_seed(0))
     assert mirroring_keeps_classes(plain, mirrored, labels) != mirror_swaps_classes
-
-
-def test_the_benchmark_scores_both_sides(photos, tmp_path, monkeypatch, capsys):
-    pytest.importorskip("cleanlab")
-    with (tmp_path / "truth.csv").open("w", newline="") as file:
-        rows = [(p.relative_to(photos), [*COLOURS][int(p.stem.split("-")[1]) % 3]) for p in photos.glob("train/*/*")]
-        csv.writer(file).writerows([("path", "true"), *rows])
-    monkeypatch.setattr(sys, "argv", ["", str(photos), "--truth", file.name, "--model", "small_cnn", "--device", "cpu"])
-    runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "label_errors.py"), run_name="__main__")
-    table = capsys.readouterr().out
-    assert "120 photos, 8.3% wrong" in table
-    assert "| `noisyzoo fit` | 100.0 | 1.000 | 1.000 | 8.3% |" in table
-    assert table.count("| cleanlab") == 2

@@ -1,40 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from clusters import clusters, corrupt
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import cross_val_predict
 
 from noisyzoo import NoisyzooError, score_labels
-from noisyzoo.scoring import label_scores as scoring
-from noisyzoo.scoring import leave_one_out
-from noisyzoo.scoring.class_table import ClassTable
-from noisyzoo.scoring.leave_one_out import LeaveOneOut, kernel_features
-
-
-def clusters(sizes, distance=4.0, width=24):
-    true = np.repeat(np.arange(len(sizes)), sizes)
-    return distance * np.eye(width)[true] + np.random.default_rng(0).normal(size=(len(true), width)), true
-
-
-def corrupt(true, rate, pair=False):
-    rng, classes = np.random.default_rng(1), true.max() + 1
-    shift = 1 if pair else rng.integers(1, classes, len(true))
-    return np.where(rng.random(len(true)) < rate, (true + shift) % classes, true)
-
-
-def test_closed_form_equals_refitting_without_the_sample_and_its_copies():
-    features, labels = clusters([10, 10, 10])
-    features[1], groups = features[0], torch.tensor([0, 0, *range(2, 30)])
-    blocks, one_hot = [torch.tensor(features).float()], np.eye(3)[labels]
-    evidence = LeaveOneOut(blocks, groups).evidence(ClassTable.one_hot(torch.tensor(labels), 3), penalty=0.5)
-    found, kernel = torch.cat([chunk for _, chunk in evidence]), kernel_features(blocks).double().numpy()
-    for row in (0, 1, 7, 29):
-        others = (groups != groups[row]).numpy()
-        expected = Ridge(0.5).fit(kernel[others], one_hot[others]).predict(kernel[[row]])[0] - one_hot[others].mean(0)
-        np.testing.assert_allclose(found[row], expected, atol=1e-3)
+from noisyzoo.scoring import class_table, leave_one_out
 
 
 @pytest.mark.filterwarnings("error")
@@ -107,14 +82,14 @@ def test_the_approximations_for_large_sets_keep_the_ranking(monkeypatch):
     features, true = clusters([20] * 24, distance=6)
     labels = corrupt(true, 0.2)
     exact = score_labels(labels, features=features)
-    monkeypatch.setattr(scoring, "TABLE_CELLS", 1)
+    monkeypatch.setattr(class_table, "TABLE_CELLS", 1)
     monkeypatch.setattr(leave_one_out, "LANDMARKS", 100)
     approximate = score_labels(labels, features=features)
     assert average_precision_score(labels != true, approximate.score) > 0.97
     assert (approximate.suspect == exact.suspect).mean() > 0.97
 
 
-@pytest.mark.filterwarnings("ignore:The classes are hard")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(
     labels=st.lists(st.integers(0, 4), min_size=2, max_size=30).filter(lambda labels: len(set(labels)) > 1),
@@ -129,6 +104,7 @@ def test_any_input_gives_consistent_probabilities(labels, scale, width, as_proba
     assert ((found.score >= 0) & (found.score <= 1)).all()
     assert (found.suspect == (found.score > 0.5)).all()
     assert (found.suspect == (found.suggested != labels)).all()
+    assert 0 <= found.noise_range[0] <= found.noise_rate <= found.noise_range[1] <= 1
     assert set(found.suggested) <= set(labels)
 
 
@@ -141,6 +117,11 @@ def test_any_input_gives_consistent_probabilities(labels, scale, width, as_proba
         ([0, 1], {"features": [[0], [np.nan]]}, "Row 1 of features"),
         ([0, np.nan], {"features": np.eye(2)}, r"labels\[1\] is nan"),
         (["a", None], {"features": np.eye(2)}, r"labels\[1\] is None"),
+        (["a", np.nan], {"features": np.eye(2)}, r"labels\[1\] is nan"),
+        (["a", " "], {"features": np.eye(2)}, r"labels\[1\] is ' '"),
+        ([1, "1"], {"features": np.eye(2)}, "mixes numbers and texts"),
+        ([0, 1], {"features": np.eye(2), "verified": [1]}, "verified must hold"),
+        ([0, 1], {"probabilities": np.eye(2), "groups": [0, 0]}, "groups needs features"),
         (np.eye(2), {"features": np.eye(2)}, "one label a sample"),
         ([0, 1], {"probabilities": [[2, -1], [0, 1]]}, "apply softmax"),
         (["a", "b"], {"probabilities": np.eye(3)[:2]}, "3 columns"),

@@ -101,4 +101,6 @@ def _as_in_version_1(settings: Settings, recipe: dict[str, Any]) -> tuple[Settin
         settings = replace(settings, model=FORMER_CLOTHING1M_MODEL)
     if settings.name == "dividemix_clothing1m":
         options = {name: value for name, value in options.items() if name in recipe["options"]}
+    if settings.method == "auto":
+        options = options | former
     return replace(settings, options=former | options), recipe | {"options": former | recipe["options"]}

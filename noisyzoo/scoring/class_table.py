@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -5,6 +6,7 @@ from torch import Tensor
 
 CHUNK_CELLS = 4_000_000
 MAX_CHUNK_ROWS = 2048
+TABLE_CELLS, MIN_CANDIDATES = 1_000_000, 16
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,34 @@ class ClassTable:
     def totals(self) -> Tensor:
         return torch.bincount(self.classes.flatten(), self.values.flatten(), self.num_classes)
 
+    def at(self, labels: Tensor) -> Tensor:
+        """Where in each row its label stands, as a mask."""
+        return self.classes == labels[:, None]
+
+    def doubts(self, labels: Tensor) -> Tensor:
+        """Of probabilities: how much lies on classes other than the label."""
+        return (self.values * ~self.at(labels)).double().sum(1).clamp(0, 1)
+
+    def best(self) -> Tensor:
+        return self.classes.gather(1, self.values.argmax(1, keepdim=True)).flatten()
+
+    def softmax(self, sharpness: float = 1.0) -> "ClassTable":
+        return ClassTable(self.classes, (sharpness * self.values).softmax(1), self.num_classes)
+
 
 def row_chunks(count: int, width: int) -> list[slice]:
     step = max(1, min(MAX_CHUNK_ROWS, CHUNK_CELLS // width))
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def likeliest_classes(scores: Tensor, labels: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """The `width` best classes of each row, always with the given label among them, and their scores."""
-    if width >= scores.shape[1]:
-        return torch.arange(scores.shape[1]).expand_as(scores), scores
-    classes = scores.scatter(1, labels[:, None], torch.inf).topk(width).indices
-    return classes, scores.gather(1, classes)
+def likeliest_classes(
+    chunks: Iterable[tuple[Tensor | slice, Tensor]], labels: Tensor, num_classes: int, width: int | None = None
+) -> ClassTable:
+    """From some rows' scores for all classes at a time, each row's `width` best, always with its label among them."""
+    width = min(num_classes, width or max(MIN_CANDIDATES, TABLE_CELLS // len(labels)))
+    classes, values = torch.arange(width).repeat(len(labels), 1), torch.empty(len(labels), width)
+    for rows, scores in chunks:
+        if width < num_classes:
+            classes[rows] = scores.scatter(1, labels[rows, None], torch.inf).topk(width).indices
+        values[rows] = scores.gather(1, classes[rows])
+    return ClassTable(classes, values, num_classes)

@@ -2,8 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,12 @@ import torch
 from torch import Tensor
 
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.scoring.class_table import ClassTable, likeliest_classes, row_chunks
-from noisyzoo.scoring.leave_one_out import LeaveOneOut
-from noisyzoo.scoring.noise_model import NoiseModel, Posterior
+from noisyzoo.scoring.class_table import ClassTable
+from noisyzoo.scoring.judge import MIN_CLASS_SIZE as MIN_CLASS_SIZE
+from noisyzoo.scoring.judge import LabelJudge, judge_probabilities
 
 MAX_SAMPLES, MAX_CLASSES = 1_000_000, 20_000
-TABLE_CELLS, MIN_CANDIDATES = 4_000_000, 16
-MIN_CLASS_SIZE = 5  # with fewer samples, too little is known about a class to call any of them wrong
-WEAK_EVIDENCE = (
-    "The classes are hard to tell apart with this model, so the noise is probably overestimated and many suspects "
-    "are right. Trust the ranking more than the flags, or use a stronger model."
-)
+MAX_COPIES = 10  # anything more frequent is a common value of coarse features, not one sample entered again
 
 
 @dataclass(frozen=True)
@@ -38,65 +32,48 @@ class LabelScores:
     """The estimated share of wrong labels."""
     class_noise_rates: dict[Any, float]
     """The same share among the samples that carry each label."""
+    noise_range: tuple[float, float] = (0.0, 1.0)
+    """The least and the most noise that the evidence allows."""
+    distrust: tuple[str, ...] = ()
+    """Why the estimate and the flags should not be trusted, if they should not."""
 
 
-def score_labels(labels: Any, *, features: Any = None, probabilities: Any = None) -> LabelScores:
+def score_labels(
+    labels: Any, *, features: Any = None, probabilities: Any = None, groups: Any = None, verified: Any = None
+) -> LabelScores:
     """Estimate which `labels` (N integers or strings) are wrong. Give one of the two arrays.
 
     `features` is [N, D], from a network that was not trained on these labels. `probabilities` is [N, C], each
     row from a model that did not see that sample. Column c stands for the integer label c or, with strings, for
     the c-th label in sorted order.
+
+    Samples with the same number in `groups` are near-copies, and their features cannot vouch for each other's
+    labels. Labels that are true in `verified` are known to be right.
     """
     if (features is None) == (probabilities is None):
         raise NoisyzooError("Give score_labels either features=... or probabilities=..., but not both.")
     classes, codes = _encode(labels)
+    sure = None if verified is None else _column("verified", verified, len(codes)).bool()
     if features is not None:
         rows = _matrix("features", features, len(codes))
-        copies = _first_occurrences(hashlib.sha256(row.tobytes()).digest() for row in rows.numpy())
-        posterior = posterior_from_features([rows], codes, len(classes), copies)
+        copies = _copies(rows) if groups is None else _column("groups", groups, len(codes))
+        judge = LabelJudge(rows, codes, len(classes), groups=copies, verified=sure)
+        posterior, estimate = judge.posterior, judge.estimate
+    elif groups is not None:
+        raise NoisyzooError("groups needs features. With probabilities, keep each group within one fold instead.")
     else:
         columns = _class_columns(_matrix("probabilities", probabilities, len(codes)), classes)
-        posterior = posterior_from_probabilities(columns, codes)
-    if posterior.weak:
-        warnings.warn(WEAK_EVIDENCE, stacklevel=2)
-    return summarise(posterior, codes, classes)
+        posterior, estimate = judge_probabilities(columns, codes, sure)
+    for reason in estimate.distrust:
+        warnings.warn(reason, stacklevel=2)
 
-
-def posterior_from_features(blocks: Sequence[Tensor], labels: Tensor, num_classes: int, groups: Tensor) -> Posterior:
-    """P(true class | features, given label). Samples with the same number in `groups` cannot vouch for each other."""
-    present, codes = labels.unique(return_inverse=True)
-    regression, noise = LeaveOneOut(blocks, groups), NoiseModel(codes, len(present))
-    given = ClassTable.one_hot(codes, len(present))
-    penalty = regression.best_penalty(given).penalty
-
-    def posterior_after(targets: ClassTable) -> Posterior:
-        # Regression shrinks the evidence for small classes most; this puts all classes on a like scale.
-        weights = targets.totals().clamp_min(1).rsqrt()
-        chunks = ((rows, evidence * weights) for rows, evidence in regression.evidence(targets, penalty))
-        return _spare_tiny_classes(noise.posterior(_candidates(chunks, codes, len(present))), codes)
-
-    # Retraining on corrected labels undoes systematic confusions, but repeating it drifts. The mean does both jobs.
-    first = posterior_after(given)
-    final = posterior_after(_mean([given, first, posterior_after(first)]))
-    return replace(final, classes=present[final.classes], num_classes=num_classes)
-
-
-def posterior_from_probabilities(probabilities: Tensor, labels: Tensor) -> Posterior:
-    count, num_classes = probabilities.shape
-    # The floor gives the exact zeros of trees and neighbours a finite logarithm.
-    chunks = ((rows, (probabilities[rows] + 0.01 / num_classes).log()) for rows in row_chunks(count, num_classes))
-    posterior = NoiseModel(labels, num_classes).posterior(_candidates(chunks, labels, num_classes))
-    return _spare_tiny_classes(posterior, labels)
-
-
-def summarise(posterior: ClassTable, labels: Tensor, classes: np.ndarray) -> LabelScores:
-    others = posterior.values * (posterior.classes != labels[:, None])
-    score = others.double().sum(1).clamp(0, 1)
+    score = posterior.doubts(codes)
     suspect = score > 0.5
-    suggested = torch.where(suspect, likeliest_other(posterior, labels), labels)
-    means = (torch.bincount(labels, score) / torch.bincount(labels)).tolist()
-    rates = {classes.item(code): means[code] for code in labels.unique().tolist()}
-    return LabelScores(score.numpy(), suspect.numpy(), classes[suggested.numpy()], score.mean().item(), rates)
+    suggested = classes[torch.where(suspect, likeliest_other(posterior, codes), codes).numpy()]
+    rates = dict(zip(classes.tolist(), (torch.bincount(codes, score) / torch.bincount(codes)).tolist(), strict=True))
+    return LabelScores(
+        score.numpy(), suspect.numpy(), suggested, estimate.rate, rates, estimate.range, estimate.distrust
+    )
 
 
 def likeliest_other(posterior: ClassTable, labels: Tensor) -> Tensor:
@@ -104,10 +81,12 @@ def likeliest_other(posterior: ClassTable, labels: Tensor) -> Tensor:
     return posterior.classes.gather(1, best).flatten()
 
 
-def _first_occurrences(keys: Iterable[bytes]) -> Tensor:
-    """The position at which each key first occurs."""
+def _copies(features: Tensor) -> Tensor:
+    """Groups of identical rows."""
     first: dict[bytes, int] = {}
-    return torch.tensor([first.setdefault(key, position) for position, key in enumerate(keys)])
+    digests = (hashlib.sha256(row.tobytes()).digest() for row in features.numpy())
+    groups = torch.tensor([first.setdefault(digest, row) for row, digest in enumerate(digests)])
+    return torch.where(torch.bincount(groups)[groups] > MAX_COPIES, torch.arange(len(groups)), groups)
 
 
 def check_size(num_samples: int, num_classes: int) -> None:
@@ -117,32 +96,19 @@ def check_size(num_samples: int, num_classes: int) -> None:
         raise NoisyzooError(f"There are {num_classes:,} different labels, and the limit is {MAX_CLASSES:,}.")
 
 
-def _candidates(chunks: Iterable[tuple[slice, Tensor]], labels: Tensor, num_classes: int) -> ClassTable:
-    width = max(MIN_CANDIDATES, TABLE_CELLS // len(labels))
-    classes, scores = zip(*(likeliest_classes(chunk, labels[rows], width) for rows, chunk in chunks), strict=True)
-    return ClassTable(torch.cat(classes), torch.cat(scores), num_classes)
-
-
-def _mean(tables: Sequence[ClassTable]) -> ClassTable:
-    classes, values = torch.cat([table.classes for table in tables], 1), [table.values for table in tables]
-    return ClassTable(classes, torch.cat(values, 1) / len(tables), tables[0].num_classes)
-
-
-def _spare_tiny_classes(posterior: Posterior, labels: Tensor) -> Posterior:
-    """Move over half of the belief to the given label, which keeps the order of doubt but flags nothing."""
-    benefit = 0.51 * (torch.bincount(labels)[labels, None] < MIN_CLASS_SIZE)
-    values = (1 - benefit) * posterior.values + benefit * (posterior.classes == labels[:, None])
-    return replace(posterior, values=values)
-
-
 def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
-    values = np.asarray(labels.cpu() if isinstance(labels, Tensor) else labels)
+    # As objects, since numpy would turn the gaps and numbers in a list of texts into texts.
+    values = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object)
     if values.ndim != 1:
         raise NoisyzooError(f"labels must hold one label a sample, but has shape {list(values.shape)}.")
-    if values.dtype.kind == "O":
-        values = np.array([_checked_label(value, position) for position, value in enumerate(values)])
-    if values.dtype.kind == "f":
-        values = np.array([_checked_label(value, position) for position, value in enumerate(values.tolist())], int)
+    checked = [_checked_label(value, position) for position, value in enumerate(values)]
+    texts = [isinstance(value, str | bytes) for value in checked]
+    if any(texts) and not all(texts):
+        odd = texts.index(not texts[0])
+        raise NoisyzooError(
+            f"labels mixes numbers and texts: labels[0] is {checked[0]!r}, labels[{odd}] is {checked[odd]!r}."
+        )
+    values = np.array(checked)
     classes, codes = np.unique(values, return_inverse=True)
     if len(classes) < 2:
         raise NoisyzooError(f"Scoring needs at least two different labels, but there are {len(classes)}.")
@@ -151,11 +117,20 @@ def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
 
 
 def _checked_label(value: Any, position: int) -> Any:
-    if isinstance(value, str | int | np.integer):
+    if isinstance(value, Tensor | np.generic):
+        value = value.item()
+    if isinstance(value, int) or (isinstance(value, str | bytes) and value.strip()):
         return value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     raise NoisyzooError(f"Labels must be integers or strings, but labels[{position}] is {value!r}.")
+
+
+def _column(name: str, array: Any, count: int) -> Tensor:
+    values = np.asarray(array.cpu() if isinstance(array, Tensor) else array)
+    if values.shape != (count,) or values.dtype.kind not in "biu":
+        raise NoisyzooError(f"{name} must hold one integer or boolean for each of the {count} labels.")
+    return torch.from_numpy(values.astype(np.int64))
 
 
 def _matrix(name: str, array: Any, count: int) -> Tensor:

@@ -1,7 +1,6 @@
-"""Kernel ridge regression, whose prediction for each sample without that sample's label has a closed form."""
+"""Kernel ridge regression, whose prediction for a group of samples without that group's labels has a closed form."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -10,93 +9,99 @@ from torch.nn.functional import normalize
 from noisyzoo.scoring.class_table import ClassTable, row_chunks
 
 LANDMARKS = 2048  # the kernel is exact up to this many samples; beyond, Nyström's method keeps the cost linear
+MAX_CELLS = 500_000_000  # of the kernel's features, so that the largest sets take fewer landmarks
 RELATIVE_PENALTIES = 2.0 ** torch.arange(-8, 7)
 PENALTY_SAMPLE = 2048
-MAX_COPIES = 10  # anything more frequent is a common value of coarse features, not one sample entered again
 
 
-class Choice(NamedTuple):
-    error: float
-    penalty: float
+class Kernel:
+    """Turns features into others, whose inner products are a Gaussian kernel."""
 
-
-def kernel_features(blocks: Sequence[Tensor]) -> Tensor:
-    """Centred features whose inner products are a Gaussian kernel in which every block counts the same."""
-    moments = [(block.mean(0), block.std(0)) for block in blocks]
-
-    def unit_rows(rows: Tensor | slice) -> Tensor:
+    def __init__(self, features: Tensor) -> None:
+        self.mean, spread = features.mean(0), features.std(0, correction=0)
         # The floor under each spread keeps nearly constant columns from being blown up into noise.
-        parts = [
-            normalize((block[rows] - mean) / (spread + 0.1 * spread.mean()).clamp_min(1e-30))
-            for block, (mean, spread) in zip(blocks, moments, strict=True)
-        ]
-        return normalize(torch.cat(parts, 1))
+        self.spread = (spread + 0.1 * spread.mean()).clamp_min(1e-30)
+        self.landmarks = self._unit(features[_shuffled(len(features))[: min(LANDMARKS, MAX_CELLS // len(features))]])
+        among_landmarks = (self.landmarks.double() @ self.landmarks.double().T - 1).exp()
+        self.whitener = torch.linalg.cholesky(among_landmarks + 1e-3 * torch.eye(len(self.landmarks))).T.float()
 
-    count = len(blocks[0])
-    landmarks = unit_rows(_sample(count, LANDMARKS))
-    among_landmarks = (landmarks.double() @ landmarks.double().T - 1).exp()
-    whitener = torch.linalg.cholesky(among_landmarks + 1e-3 * torch.eye(len(landmarks))).T.float()
-    features = torch.empty(count, len(landmarks))
-    for rows in row_chunks(count, len(landmarks)):
-        similarity = (unit_rows(rows) @ landmarks.T - 1).exp()
-        features[rows] = torch.linalg.solve_triangular(whitener, similarity, upper=True, left=False)
-    return features.sub_(features.mean(0))
+    def __call__(self, features: Tensor) -> Tensor:
+        mapped = torch.empty(len(features), len(self.landmarks))
+        for rows in row_chunks(*mapped.shape):
+            similarity = (self._unit(features[rows]) @ self.landmarks.T - 1).exp()
+            mapped[rows] = torch.linalg.solve_triangular(self.whitener, similarity, upper=True, left=False)
+        return mapped
+
+    def _unit(self, features: Tensor) -> Tensor:
+        return normalize((features - self.mean) / self.spread)
 
 
 class LeaveOneOut:
-    """Samples with the same number in `groups` are copies of one another, and are left out together."""
+    """Samples with the same number in `groups` are left out together.
 
-    def __init__(self, blocks: Sequence[Tensor], groups: Tensor) -> None:
-        self.features = kernel_features(blocks)
-        variances, axes = torch.linalg.eigh(self.features.T @ self.features)
+    Its evidence for a class is how far the prediction lies above that class's share of the samples learnt from.
+    """
+
+    def __init__(self, features: Tensor, groups: Tensor) -> None:
+        self.kernel = Kernel(features)
+        self.features = self.kernel(features)
+        self.centre = self.features.mean(0)
+        self.features -= self.centre
+        variances, self.axes = torch.linalg.eigh(self.features.T @ self.features)
         for rows in row_chunks(*self.features.shape):
-            self.features[rows] = self.features[rows] @ axes
+            self.features[rows] = self.features[rows] @ self.axes
         self.variances = variances.clamp_min(0)
-        groups = groups.unique(return_inverse=True)[1]
-        common = torch.bincount(groups)[groups] > MAX_COPIES
-        self.groups = torch.where(common, len(groups) + torch.arange(len(groups)), groups)
-        self.copies = torch.bincount(self.groups)[self.groups, None].float()
+        self.groups = groups.unique(return_inverse=True)[1]
 
-    def best_penalty(self, targets: ClassTable) -> Choice:
-        """The ridge penalty with the least held-out squared error."""
-        rows = _sample(len(targets), PENALTY_SAMPLE)
-        moments, totals, wanted = self._moments(targets), targets.totals(), targets.dense(rows)
-        own = self._group_totals(targets, rows)
-        penalties = (RELATIVE_PENALTIES * (self.variances.sum() / len(targets)).clamp_min(1e-3)).tolist()
-        return min(
-            Choice((self._predict(rows, moments, totals, own, penalty) - wanted).square().sum().item(), penalty)
-            for penalty in penalties
-        )
+    def best_penalty(self, targets: ClassTable) -> float:
+        """The ridge penalty with the least held-out squared error, on a sample of the groups."""
+        count = int(self.groups.max()) + 1
+        chosen = _shuffled(count)[self.groups] <= count * PENALTY_SAMPLE / len(targets)
+        batches, moments = [*self._batches(chosen.nonzero().flatten(), targets.num_classes)], self._moments(targets)
 
-    def evidence(self, targets: ClassTable, penalty: float) -> Iterator[tuple[slice, Tensor]]:
-        """Chunks of how far each held-out prediction lies above its class's share of the other samples."""
-        moments, totals = self._moments(targets), targets.totals()
-        for rows in row_chunks(len(targets), targets.num_classes):
-            own = self._group_totals(targets, rows)
-            shares = (totals - own) / (len(targets) - self.copies[rows]).clamp_min(1)
-            yield rows, self._predict(rows, moments, totals, own, penalty) - shares
+        def error(penalty: float) -> float:
+            return sum(float(self._residuals(rows, targets, moments, penalty).square().sum()) for rows in batches)
 
-    def _predict(self, rows: Tensor | slice, moments: Tensor, totals: Tensor, own: Tensor, penalty: float) -> Tensor:
-        features, count = self.features[rows], len(self.features)
-        shrunk = features / (self.variances + penalty)
-        leverage = (shrunk * features).sum(1, keepdim=True) + 1 / count  # the intercept has leverage too
-        fitted = shrunk @ moments + totals / count
-        return (fitted - leverage * own) / (1 - self.copies[rows] * leverage).clamp_min(1e-4)
+        return min((RELATIVE_PENALTIES * (self.variances.sum() / len(targets)).clamp_min(1e-3)).tolist(), key=error)
+
+    def evidence(self, targets: ClassTable, penalty: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """Some rows at a time, with their held-out evidence for every class."""
+        moments, count = self._moments(targets), len(targets)
+        for rows in self._batches(torch.arange(count), targets.num_classes):
+            own = targets.dense(rows.flatten()).unflatten(0, rows.shape)
+            shares = (moments[-1] - own.sum(1, keepdim=True)) / max(1, count - rows.shape[1])
+            yield rows.flatten(), (own - self._residuals(rows, targets, moments, penalty) - shares).flatten(0, 1)
+
+    def predictor(self, targets: ClassTable, penalty: float) -> Callable[[Tensor], Tensor]:
+        """From the features of new samples to their evidence. It holds none of this object's large tables."""
+        kernel, centre = self.kernel, self.centre
+        weights = self.axes @ (self._moments(targets)[:-1] / (self.variances[:, None] + penalty))
+        return lambda features: (kernel(features) - centre) @ weights
+
+    def _batches(self, rows: Tensor, num_classes: int) -> Iterator[Tensor]:
+        """The rows of whole groups of one size, as [groups, size]."""
+        rows = rows[self.groups[rows].argsort(stable=True)]
+        sizes = torch.bincount(self.groups)[self.groups[rows]]
+        for size in sizes.unique().tolist():
+            alike = rows[sizes == size].view(-1, size)
+            yield from (alike[part] for part in row_chunks(len(alike), size * max(num_classes, len(self.variances))))
+
+    def _residuals(self, rows: Tensor, targets: ClassTable, moments: Tensor, penalty: float) -> Tensor:
+        """Targets less their prediction without the group: the plain residuals, times (1 − hat matrix)⁻¹."""
+        shrink = torch.cat([self.variances + penalty, torch.tensor([len(targets)])]).rsqrt()  # last, the intercept
+        roots = torch.cat([self.features[rows], torch.ones(*rows.shape, 1)], 2).mul_(shrink)
+        plain = targets.dense(rows.flatten()).unflatten(0, rows.shape) - roots @ (shrink[:, None] * moments)
+        size, width = roots.shape[1:]
+        if size <= width:
+            return torch.linalg.solve(1.00001 * torch.eye(size) - roots @ roots.mT, plain)
+        return plain + roots @ torch.linalg.solve(1.00001 * torch.eye(width) - roots.mT @ roots, roots.mT @ plain)
 
     def _moments(self, targets: ClassTable) -> Tensor:
         moments = torch.zeros(self.features.shape[1], targets.num_classes)
         for rows in row_chunks(len(targets), targets.num_classes):
             moments.addmm_(self.features[rows].T, targets.dense(rows))
-        return moments
-
-    def _group_totals(self, targets: ClassTable, rows: Tensor | slice) -> Tensor:
-        wanted, positions = self.groups[rows].unique(return_inverse=True)
-        totals = torch.zeros(len(wanted), targets.num_classes)
-        members = torch.isin(self.groups, wanted).nonzero().flatten()
-        for part in row_chunks(len(members), targets.num_classes):
-            totals.index_add_(0, torch.searchsorted(wanted, self.groups[members[part]]), targets.dense(members[part]))
-        return totals[positions]
+        return torch.cat([moments, targets.totals()[None]])
 
 
-def _sample(count: int, at_most: int) -> Tensor:
-    return torch.randperm(count, generator=torch.Generator().manual_seed(0))[:at_most]
+def _shuffled(count: int) -> Tensor:
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0))

@@ -1,11 +1,10 @@
-"""The posterior of each sample's true class, from held-out class scores and its given label.
+"""The one noise model: how given labels come from true classes, fitted by expectation maximisation.
 
-The true class z follows softmax(scale · scores + bias), and the given label y follows a matrix of confusions
-P(y | z). Expectation maximisation fits all three to the given labels. Fitting the scale matters: a classifier
-trained on noisy labels is underconfident, and its raw probabilities would explain the noise away.
+The true class z follows a prior that depends on the sample, and the given label y follows a matrix of confusions
+P(y | z). Everything here runs on the CPU.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -13,88 +12,124 @@ from torch import Tensor
 from noisyzoo.scoring.class_table import ClassTable
 
 ITERATIONS = 40
-# Confusions are smoothed with imagined samples that have the overall noise rate.
-IMAGINED_PER_RIVAL, MAX_IMAGINED_PER_LABEL, IMAGINED_PER_CLASS = 4, 40, 15
-START_NOISE, START_SCALE = 0.3, 2.0
+IMAGINED_PER_CLASS = 15  # confusions are smoothed with so many samples that have the overall noise rate
+START_NOISE, START_SCALE, START_GLANCES = 0.3, 2.0, 0.4
 NOISE_RANGE = (0.002, 0.9)
-CLUSTER_PULL, FEW_CLASSES = 80, 16
-SURE_ENOUGH = 0.7
+CLUSTER_PULL, FEW_CLASSES, ANCHOR_PULL = 80, 16, 10
 
 
 @dataclass(frozen=True)
 class Posterior(ClassTable):
-    weak: bool = False
-    """The scores alone would name the true class too seldom to tell their own mistakes from wrong labels."""
+    prior: ClassTable
+    """The same probabilities before the sample's own label is seen."""
 
 
-class NoiseModel:
-    """Each call of `posterior` continues from the parameters that the last one found."""
+@dataclass(frozen=True)
+class Calibration:
+    """What turns class scores into the logits of the prior."""
 
-    def __init__(self, labels: Tensor, num_classes: int) -> None:
-        self.labels, self.num_classes = labels, num_classes
-        self.counts = torch.bincount(labels, minlength=num_classes).float()
-        self.shares = self.counts / len(labels)
-        self.scale, self.bias = torch.tensor(START_SCALE), self.shares.log()
-        self.noise_rate = torch.tensor(START_NOISE)
+    scale: Tensor
+    bias: Tensor
 
-    def posterior(self, table: ClassTable) -> Posterior:
-        classes, scores = table.classes, table.values / _spread(table.values)
-        # Only the confusions that some sample could have are stored, never the whole matrix.
-        pairs, cells = (classes * self.num_classes + self.labels[:, None]).unique(return_inverse=True)
-        true, given = pairs // self.num_classes, pairs % self.num_classes
-        confusions = (1 - self.noise_rate) * (true == given) + self.noise_rate * self.shares[given]
+    def __call__(self, scores: ClassTable) -> ClassTable:
+        return replace(scores, values=self.scale * scores.values + self.bias[scores.classes])
 
-        def infer() -> tuple[Tensor, Tensor]:
-            prior = self._prior(classes, scores)
-            joint = (prior * confusions[cells]).clamp_min(1e-30)
-            return prior, joint / joint.sum(1, keepdim=True)
 
-        for _ in range(ITERATIONS):
-            prior, posterior = infer()
-            seen = torch.bincount(cells.flatten(), posterior.flatten(), len(pairs))
-            confusions, sizes = self._update_confusions(true, given, seen)
-            self._update_scale(scores, prior, posterior)
-            predicted_sizes = ClassTable(classes, self._prior(classes, scores), self.num_classes).totals()
-            self.bias = self.bias + (sizes / predicted_sizes.clamp_min(1e-6)).log()
-        prior, posterior = infer()
-        return Posterior(classes, posterior, self.num_classes, weak=bool(prior.amax(1).mean() < SURE_ENOUGH))
+class Confusions:
+    """P(given label | true class), stored only for the pairs that some sample could have.
 
-    def _prior(self, classes: Tensor, scores: Tensor) -> Tensor:
-        return (self.scale * scores + self.bias[classes]).softmax(1)
+    A verified label is the true class, and says nothing about how the other labels were given.
+    """
 
-    def _update_confusions(self, true: Tensor, given: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
-        """P(given | true) for each pair, and the size of every true class.
+    def __init__(self, candidates: ClassTable, labels: Tensor, verified: Tensor | None) -> None:
+        count = candidates.num_classes
+        pairs, self.cells = (candidates.classes * count + labels[:, None]).unique(return_inverse=True)
+        self.true, self.given = pairs // count, pairs % count
+        self.shares = (torch.bincount(labels, minlength=count) + 1e-3) / (len(labels) + 1e-3 * count)
+        self.values = (1 - START_NOISE) * (self.true == self.given) + START_NOISE * self.shares[self.given]
+        self.doubted = torch.ones(len(labels), 1) if verified is None else (~verified[:, None]).float()
+        self.known = candidates.at(labels) * (1 - self.doubted)
 
-        Smoothing within each given label stops a rare class from being explained as mistakes about a common one.
-        Smoothing within each true class stops it from swallowing the unusual members of a common one.
+    def step(self, prior: Tensor, otherwise: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        """One round. `otherwise` is the given label's likelihood under a rival account that ignores the true class.
+
+        Returns the posterior, and how much of each label the rival account explains.
         """
-        rate = self.noise_rate = (seen[true != given].sum() / len(self.labels)).clamp(*NOISE_RANGE)
-        shares, agree = self.shares, true == given
-        per_label = min(MAX_IMAGINED_PER_LABEL, IMAGINED_PER_RIVAL * (self.num_classes - 1))
-        kept = self.counts / (self.counts + per_label)
-        right, wrong = per_label * kept * (1 - rate), per_label * kept * rate / (1 - shares)
-        smoothed = seen * kept[given] + torch.where(agree, right[given], wrong[given] * shares[true])
-        sizes = torch.bincount(true, seen * kept[given], self.num_classes) + right + shares * (wrong.sum() - wrong)
-        typical = torch.where(agree, 1 - rate, rate * shares[given] / (1 - shares[true]))
-        return (smoothed + IMAGINED_PER_CLASS * typical) / (sizes[true] + IMAGINED_PER_CLASS), sizes
+        joint = (prior * self.values[self.cells]).clamp_min_(1e-30)
+        weight = self.doubted / (joint.sum(1, keepdim=True) + otherwise)
+        confused, rest = joint.mul_(weight), otherwise * weight
+        self.update(confused)
+        return confused.addcmul_(rest, prior).add_(self.known), rest
 
-    def _update_scale(self, scores: Tensor, prior: Tensor, posterior: Tensor) -> None:
-        """One bounded Newton step on the logarithm of the scale."""
-        expected = (prior * scores).sum(1, keepdim=True)
-        slope = self.scale * ((posterior - prior) * scores).sum()
-        curvature = self.scale**2 * (prior * (scores - expected).square()).sum()
-        if self.num_classes <= FEW_CLASSES:
-            # With few classes, the labels alone cannot tell noise from an unsure classifier. The clusters can.
-            pull = CLUSTER_PULL / (self.num_classes - 1)
-            slope, curvature = slope + pull * (_cluster_scale(scores, posterior) / self.scale).log(), curvature + pull
-        self.scale = self.scale * (slope / curvature.clamp_min(1e-6)).clamp(-0.3, 0.3).exp()
+    def update(self, posterior: Tensor) -> None:
+        true, given, shares, agree = self.true, self.given, self.shares, self.true == self.given
+        seen = torch.bincount(self.cells.flatten(), posterior.flatten(), len(true))
+        rate = (seen[~agree].sum() / seen.sum().clamp_min(1e-6)).clamp(*NOISE_RANGE)
+        typical = torch.where(agree, 1 - rate, rate * shares[given] / (1 - shares[true]).clamp_min(1e-6))
+        self.values = (seen + IMAGINED_PER_CLASS * typical) / (torch.bincount(true, seen)[true] + IMAGINED_PER_CLASS)
 
 
-def _spread(scores: Tensor) -> Tensor:
-    return (scores - scores.mean(1, keepdim=True)).std().clamp_min(1e-6)
+def posterior_under(
+    prior: ClassTable,
+    labels: Tensor,
+    verified: Tensor | None = None,
+    *,
+    glance: ClassTable | None = None,
+    iterations: int = ITERATIONS,
+) -> Posterior:
+    """Fit the confusions, and take the prior as it is.
+
+    With `glance`, a fitted share of the labels follows those probabilities and not the confusions. Such labels are
+    wrong mostly where a sample looks like another class, as people's labels are.
+    """
+    confusions, glances = Confusions(prior, labels, verified), START_GLANCES
+    at_a_glance = 0.0 if glance is None else (glance.values * glance.at(labels)).sum(1, keepdim=True)
+    confusions.update(prior.values * confusions.doubted)
+    for _ in range(iterations):
+        posterior, glanced = confusions.step(prior.values, glances / (1 - glances) * at_a_glance)
+        glances = min(NOISE_RANGE[1], float(glanced.sum() / confusions.doubted.sum().clamp_min(1)))
+    return Posterior(prior.classes, posterior, prior.num_classes, prior)
 
 
-def _cluster_scale(scores: Tensor, posterior: Tensor) -> Tensor:
+def calibrate(
+    scores: ClassTable, labels: Tensor, verified: Tensor | None = None, *, anchor: Calibration | None = None
+) -> Calibration:
+    """Fit the prior to held-out scores, along with the confusions.
+
+    The scale matters: a classifier trained on noisy labels is underconfident, and its raw probabilities would
+    explain the noise away. With an `anchor`, only its temperature is fitted, for which few samples suffice.
+    """
+    confusions, num_classes = Confusions(scores, labels, verified), scores.num_classes
+    if anchor:
+        scores, fitted = anchor(scores), Calibration(torch.tensor(1.0), torch.zeros(num_classes))
+    else:
+        spread = (scores.values - scores.values.mean(1, keepdim=True)).std().clamp_min(1e-6)
+        scores = replace(scores, values=scores.values / spread)
+        fitted = Calibration(torch.tensor(START_SCALE), confusions.shares.log())
+    # With few classes, the labels alone cannot tell noise from an unsure classifier, and the clusters have a say.
+    # A rare class is no measure of them: its cluster swallows the tail of a common one.
+    evenness = float(1 - confusions.shares.square().sum()) / (1 - 1 / num_classes) if num_classes > 1 else 0
+    pull = CLUSTER_PULL * evenness / (num_classes - 1) ** 2 if 1 < num_classes <= FEW_CLASSES else 0
+    for _ in range(ITERATIONS):
+        prior, scale = fitted(scores).values.softmax(1), fitted.scale
+        posterior, _ = confusions.step(prior)
+        # One bounded Newton step on the logarithm of the scale.
+        slope = scale * ((posterior - prior) * scores.values).sum()
+        curvature = scale**2 * (prior * (scores.values - (prior * scores.values).sum(1, keepdim=True)).square()).sum()
+        if anchor:
+            slope, curvature = slope - ANCHOR_PULL * scale.log(), curvature + ANCHOR_PULL
+        elif pull:
+            slope, curvature = slope + pull * (cluster_scale(scores.values, posterior) / scale).log(), curvature + pull
+        fitted = replace(fitted, scale=scale * (slope / curvature.clamp_min(1e-6)).clamp(-0.3, 0.3).exp())
+        if not anchor:
+            sizes, predicted = replace(scores, values=posterior).totals(), fitted(scores).softmax().totals()
+            fitted = replace(fitted, bias=fitted.bias + (sizes.clamp_min(1e-6) / predicted.clamp_min(1e-6)).log())
+    if anchor:
+        return Calibration(fitted.scale * anchor.scale, fitted.scale * anchor.bias)
+    return replace(fitted, scale=fitted.scale / spread)
+
+
+def cluster_scale(scores: Tensor, posterior: Tensor) -> Tensor:
     """The scale that would be exact if each class's scores were a round Gaussian cloud: distance over variance."""
     count, num_classes = scores.shape
     centred, sizes = scores - scores.mean(1, keepdim=True), posterior.sum(0)[:, None].clamp_min(1e-6)

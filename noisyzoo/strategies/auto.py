@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -6,13 +6,17 @@ from torch import Tensor
 from noisyzoo.losses.base import pick
 from noisyzoo.method import Task
 from noisyzoo.options import in_range
+from noisyzoo.scoring.agreement import RELIABLE, SURE_ENOUGH, agreement
+from noisyzoo.scoring.balance import balanced
+from noisyzoo.scoring.class_table import MIN_CANDIDATES, likeliest_classes
+from noisyzoo.scoring.noise_model import posterior_under
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
-from noisyzoo.strategies.posterior import balanced, posterior_of, reliability
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
 
-# Below this range the labels stay as given: a weak network takes its own mistakes for noise, and then learns them.
-UNRELIABLE, RELIABLE = 0.5, 0.7
+# Below this the labels stay as given: a weak network takes its own mistakes for noise, and then learns them.
+UNRELIABLE = 0.5
+EM_ROUNDS, BRIEF_BELOW_EPOCHS = 10, 30
 
 
 @register_strategy("auto")
@@ -20,8 +24,10 @@ class Auto(Strategy):
     """Trains on the posterior of the true class, under a noise matrix that it estimates. It needs no noise rate."""
 
     protocol = "cosine"
+    former_options: ClassVar = {"brief": False}
     posterior: Tensor
     trust: Tensor
+    sureness: Tensor
     estimated_noise: Tensor
 
     def __init__(
@@ -34,55 +40,68 @@ class Auto(Strategy):
         cautious: bool = True,
         mixup_alpha: float = 1.0,
         strong: bool = True,
+        brief: bool = False,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.warmup, self.sharpness = in_range("warmup", warmup, 0), in_range("sharpness", sharpness, 0, ends="(]")
-        self.cautious, self.strong = cautious, strong
+        self.cautious, self.strong, self.brief = cautious, strong, brief
+        self.regularised = not brief
         self.mixer = Mixer(mixup_alpha) if mixup_alpha else None
         self.register_buffer("posterior", torch.zeros(num_samples, num_classes))
         self.register_buffer("trust", torch.tensor(0.0))
         self.register_buffer("estimated_noise", torch.tensor(0.0))
+        self.register_buffer("sureness", torch.tensor(1.0))
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        return {"warmup": task.scaled(20, of=200)}
+        options: dict[str, Any] = {"warmup": task.scaled(20, of=200)}
+        if task.protocol == "frozen":  # unlike a whole network, a linear head cannot sharpen itself much further
+            return options | {"sharpness": 3.0}
+        return options | ({"brief": True} if task.epochs < BRIEF_BELOW_EPOCHS else {})
 
     @classmethod
     def recipe_settings(cls, task: Task) -> dict[str, Any]:
-        return {"weight_average": task.epochs / 40}
+        return {"weight_average": task.epochs / 40} | ({"lr": 3e-3} if task.protocol == "frozen" else {})
 
     def schedule(self, epoch: int) -> None:
-        self.phase = int(epoch >= self.warmup)
+        # A brief run has no time to spare for regularisers while its network is weak, and little to memorise in.
+        self.regularised = not self.brief or self._able()
+        self.phase = 2 * (epoch >= self.warmup) + self.regularised
 
     @property
     def views(self) -> tuple[View, ...]:
-        return ("strong",) if self.strong else ("weak",)
+        return ("strong",) if self.strong and self.regularised else ("weak",)
 
     @property
     def needs_refit(self) -> bool:
-        return self.phase > 0
+        return self.epoch >= self.warmup
 
     @torch.no_grad()
     def refit(self, logits: Tensor, labels: Tensor) -> None:
         super().refit(logits, labels)
-        prior = balanced((self.sharpness * logits.float()).softmax(1).clamp_min(1e-12), labels)
-        self.posterior.copy_(posterior_of(prior, labels))
-        earned = (reliability(prior, labels) - UNRELIABLE) / (RELIABLE - UNRELIABLE)
-        self.trust.copy_(earned.clamp(0 if self.cautious else 1, 1))
-        label_is_right = pick(self.posterior, labels)
-        self.estimated_noise.copy_(1 - label_is_right.mean())
+        labels = labels.long().cpu()
+        logits = balanced(self.sharpness * logits.float().cpu(), labels)
+        prior = likeliest_classes([(slice(None), logits)], labels, self.num_classes, MIN_CANDIDATES).softmax()
+        posterior, sureness = posterior_under(prior, labels, iterations=EM_ROUNDS), prior.values.amax(1)
+        earned = (agreement(prior.best(), sureness, labels).reliability - UNRELIABLE) / (RELIABLE - UNRELIABLE)
+        doubts = posterior.doubts(labels)
+        self.posterior.copy_(posterior.dense(slice(None)))
+        self.sureness.fill_(float(sureness.mean()))
+        self.trust.fill_(min(1.0, max(0.0, earned)) if self.cautious else 1.0)
+        self.estimated_noise.fill_(float(doubts.mean()))
         assert self.selected is not None
-        self.selected.copy_(label_is_right >= 0.5)
+        self.selected.copy_(doubts <= 0.5)
+        self.schedule(self.epoch)
 
     def targets(self, labels: Tensor, indices: Tensor) -> Tensor:
         given = one_hot(labels, self.num_classes)
-        return torch.lerp(given, self.posterior[indices], self.trust) if self.phase else given
+        return torch.lerp(given, self.posterior[indices], self.trust) if self.needs_refit else given
 
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         return soft_cross_entropy(logits, self.targets(labels, indices)).mean()
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
-        if not self.mixer:
+        if not (self.mixer and self.regularised):
             return super().step(networks, batch)
         (network,) = self.begin(networks, batch)
         mix = self.mixer(len(batch.labels))
@@ -93,5 +112,20 @@ class Auto(Strategy):
             return None
         return self.posterior.argmax(1), (1 - pick(self.posterior, labels)).clamp(0, 1)
 
+    def cannot_judge(self) -> str | None:
+        if self.refitted_epoch >= 0 and not self._able():
+            return "The network is too unsure to tell wrong labels from its own mistakes. Try more epochs."
+        return None
+
     def metrics(self) -> dict[str, float]:
-        return {"estimated_noise": float(self.estimated_noise), "trust": float(self.trust)} if self.phase else {}
+        if not self.needs_refit:
+            return {}
+        estimate = {} if self.cannot_judge() else {"estimated_noise": float(self.estimated_noise)}
+        return estimate | {"trust": float(self.trust)}
+
+    def _able(self) -> bool:
+        return bool(self.trust >= 1 and self.sureness >= SURE_ENOUGH)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
+        state.setdefault(prefix + "sureness", self.sureness)  # state version 1 lacks it
+        super()._load_from_state_dict(state, prefix, *arguments)

@@ -125,6 +125,10 @@ class Strategy(nn.Module, Method):
         """A suggested label and a doubt in [0, 1] for every sample, where the method has its own."""
         return None
 
+    def cannot_judge(self) -> str | None:
+        """Why those doubts mean nothing at present, as a sentence, if they do."""
+        return None
+
     def metrics(self) -> dict[str, float]:
         """Figures of the method's own, for the epoch's line in `metrics.jsonl`."""
         return {}

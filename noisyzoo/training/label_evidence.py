@@ -6,7 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from noisyzoo.losses.base import pick
+from noisyzoo.scoring.agreement import LEAST_KAPPA, RELIABLE, agreement
 from noisyzoo.strategies import Strategy
+
+TOLERATED_FALSE_SUSPECTS = 0.1  # as a share of all labels
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class LabelEvidence(nn.Module):
 
     margins: Tensor
     rivals: Tensor
+    sureness: Tensor
 
     def __init__(self, num_samples: int, epochs: int) -> None:
         super().__init__()
@@ -34,6 +38,7 @@ class LabelEvidence(nn.Module):
         self.epochs = [epochs * (k + 1) // passes - 1 for k in range(passes)]
         self.register_buffer("margins", torch.zeros(num_samples, passes))
         self.register_buffer("rivals", torch.zeros(num_samples, passes, dtype=torch.int32))
+        self.register_buffer("sureness", torch.zeros(num_samples, passes))
 
     def add(self, epoch: int, logit_batches: Iterable[Tensor], labels: Tensor) -> None:
         column, start = self.epochs.index(epoch), 0
@@ -43,11 +48,17 @@ class LabelEvidence(nn.Module):
             strongest, rival = probs.scatter(1, labels[rows, None], -1.0).max(1)
             self.margins[rows, column] = (strongest - pick(probs, labels[rows])).cpu()
             self.rivals[rows, column] = rival.cpu()
+            self.sureness[rows, column] = probs.amax(1).cpu()
 
     def judgement(self, strategy: Strategy, labels: Tensor) -> Judgement:
-        own = strategy.label_scores(labels)
-        suggested, scores = (each.cpu() for each in own or self.verdict(labels.cpu()))
-        results: dict[str, Any] = {"score_meaning": "probability" if own else "ranking"}
+        """A run that cannot judge its labels still ranks them, but flags none and estimates nothing."""
+        own, labels = strategy.label_scores(labels), labels.cpu()
+        predicted, ranking = self.verdict(labels)
+        suggested, scores = (each.cpu() for each in own or (predicted, ranking))
+        if reason := strategy.cannot_judge() or self._too_weak(predicted, scores > 0.5, labels):
+            unjudged = {"score_meaning": "ranking", "labels_judged": False, "labels_not_judged_because": reason}
+            return Judgement(labels, ranking, torch.zeros(len(labels), dtype=torch.bool), unjudged)
+        results: dict[str, Any] = {"score_meaning": "probability" if own else "ranking", "labels_judged": True}
         results |= {key: value for key, value in strategy.metrics().items() if key == "estimated_noise"}
         return Judgement(suggested, scores, scores > 0.5, results)
 
@@ -56,3 +67,18 @@ class LabelEvidence(nn.Module):
         scores = (1 + self.margins.mean(1)) / 2
         support = ((self.rivals[:, :, None] == self.rivals[:, None, :]) * (1 + self.margins[:, None, :])).sum(2)
         return torch.where(scores > 0.5, pick(self.rivals, support.argmax(1)).long(), labels), scores
+
+    def _too_weak(self, predicted: Tensor, suspect: Tensor, labels: Tensor) -> str | None:
+        found = agreement(predicted, self.sureness.mean(1), labels)
+        if found.kappa < LEAST_KAPPA:
+            return "The network agrees with the labels hardly more than by chance, so it cannot tell which are wrong."
+        false_suspects = float(suspect.float().mean()) - found.surest_disagreement
+        if found.reliability < RELIABLE or false_suspects > max(
+            2 * found.surest_disagreement, TOLERATED_FALSE_SUSPECTS
+        ):
+            return "The network errs too often, or has learnt too many wrong labels, to tell which labels are wrong."
+        return None
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
+        state.setdefault(prefix + "sureness", self.sureness)  # state version 1 lacks it
+        super()._load_from_state_dict(state, prefix, *arguments)
