@@ -16,6 +16,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> NoisyzooError:
     return NoisyzooError(message)
 
 
+def one_line(error: BaseException) -> str:
+    """The start of a library's message, which may run to pages."""
+    return " ".join(str(error).split())[:200]
+
+
 class Interrupted(BaseException):
     """Training stopped on a signal, after saving its state."""
 

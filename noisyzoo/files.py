@@ -3,23 +3,29 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.errors import NoisyzooError, one_line
+
+PARTIAL = ".partial-"
 
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `target` once the block has succeeded."""
-    partial = target.with_name(f".partial-{target.name}")
+    partial = target.with_name(f"{PARTIAL}{target.name}")
     try:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, partial, str(partial)):
+            error.filename = str(target)  # a full disk names no file
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -33,11 +39,30 @@ def write_json(target: Path, content: Any) -> None:
     write_text(target, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path) -> Any:
+@contextmanager
+def reading(path: Path, advice: str = "") -> Iterator[None]:
+    """What goes wrong while a stored file's content is taken apart is blamed on that file, in one line."""
     try:
+        yield
+    except (NoisyzooError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
+        raise NoisyzooError(f"{path} is damaged: {cause.rstrip('.')}. {advice}".strip()) from error
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
         return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise NoisyzooError(f"{path} is damaged: {error}") from error
+
+
+def check_fields(record: Any, kinds: Mapping[str, Any]) -> None:
+    """For use inside `reading`."""
+    if not isinstance(record, dict):
+        raise TypeError("it is not a JSON object")
+    for key, kind in kinds.items():
+        if not isinstance(record[key], kind):
+            raise TypeError(f"{key} cannot be {record[key]!r}")
 
 
 def cache_folder() -> Path:

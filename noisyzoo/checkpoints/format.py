@@ -1,23 +1,29 @@
 """A checkpoint is `model.safetensors` and timm's `config.json`, with our own keys at the top level."""
 
+import math
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
 from noisyzoo.checkpoints.backbones import backbone_file
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, read_json, sha256, write_json
+from noisyzoo.errors import NoisyzooError, one_line
+from noisyzoo.files import atomic_path, check_fields, read_json, reading, sha256, write_json
 from noisyzoo.models import create_architecture
 from noisyzoo.models.preprocessing import Preprocessing
 
 FORMAT_VERSION = 1
-WEIGHTS, CONFIG = "model.safetensors", "config.json"
+WEIGHTS, CONFIG, RESULTS = "model.safetensors", "config.json", "results.json"
+CONFIG_FIELDS = {"architecture": str, "num_classes": int, "label_names": list, "weights_sha256": str}
+CONFIG_FIELDS |= dict.fromkeys(("model_args", "pretrained_cfg", "recipe"), dict)
+MAX_SIDE = 8192
 
 
 def describe_network(network: nn.Module, preprocessing: Preprocessing) -> dict[str, Any]:
@@ -62,7 +68,7 @@ def save_checkpoint(
 
 def check_version(record: Any, what: str, newest: int = FORMAT_VERSION) -> None:
     version = record.get("format_version") if isinstance(record, dict) else None
-    if not isinstance(version, int):
+    if not isinstance(version, int) or version < 1:
         raise NoisyzooError(f"{what} was not written by noisyzoo: it has no format version.")
     if version > newest:
         raise NoisyzooError(f"{what} has format version {version}, and this noisyzoo reads up to {newest}. Upgrade it.")
@@ -74,10 +80,39 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise NoisyzooError(f"{folder} is not a checkpoint: it has no {CONFIG}.{unfinished}")
     config = read_json(folder / CONFIG)
     check_version(config, str(folder / CONFIG))
-    needed = {"architecture", "num_classes", "label_names", "model_args", "pretrained_cfg", "weights_sha256", "recipe"}
-    if missing := needed - config.keys():
-        raise NoisyzooError(f"{folder / CONFIG} is damaged: it lacks {', '.join(sorted(missing))}.")
+    with reading(folder / CONFIG):
+        _check_config(config)
     return config
+
+
+def _check_config(config: dict[str, Any]) -> None:
+    check_fields(config, CONFIG_FIELDS)
+    check_fields(
+        {"name": "", "dataset": "", "noise": ""} | config["recipe"], dict.fromkeys(("name", "dataset", "noise"), str)
+    )
+    if config.get("backbone"):
+        check_fields(config["backbone"], {"model": str, "sha256": str})
+    names, steps = config["label_names"], Preprocessing.from_timm(config["pretrained_cfg"])
+    black, white = config.get("grey_range") or (0, 1)
+    faults = {
+        "label_names does not hold a name for each class": len(names) != config["num_classes"]
+        or not all(isinstance(name, str) for name in names),
+        "input_size or crop_pct is out of range": not 0 < operator.index(steps.size) <= steps.resize <= MAX_SIDE,
+        "mean and std are not three numbers each": not (
+            len(steps.mean) == len(steps.std) == 3 and min(steps.std) > 0 and math.isfinite(sum(steps.mean))
+        ),
+        "the interpolation is unknown": steps.interpolation.upper() not in Image.Resampling.__members__,
+        "grey_range is empty": not white - black > 0,
+    }
+    if fault := next(filter(faults.get, faults), None):
+        raise ValueError(fault)
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    results = read_json(folder / RESULTS)
+    with reading(folder / RESULTS):
+        check_fields(results, {key: int | float | None for key in results if str(key).endswith("_accuracy")})
+    return results
 
 
 def verify_weights(folder: Path, expected_sha256: str) -> None:
@@ -88,7 +123,7 @@ def verify_weights(folder: Path, expected_sha256: str) -> None:
         with path.open("rb") as file:
             if file.read(9)[8:] != b"{":
                 raise NoisyzooError(f"{path} is not a safetensors file. Pickled weights are never loaded.")
-        raise NoisyzooError(f"{path} is damaged: its SHA-256 differs from the recorded one.")
+        raise NoisyzooError(f"{path} is damaged: its SHA-256 differs from the one in {CONFIG}.")
 
 
 def refuse_foreign_weights(config: dict[str, Any], folder: Path) -> None:
@@ -112,11 +147,17 @@ def load_checkpoint(folder: Path) -> nn.Module:
     if backbone := config.get("backbone"):  # the file holds only the head
         start = {"file": str(backbone_file(backbone["model"], backbone["sha256"])), "custom_load": False}
         arguments |= {"pretrained": True, "pretrained_cfg_overlay": start}
-    network: Any = create_architecture(backbone["model"] if backbone else config["architecture"], **arguments)
+    try:
+        network: Any = create_architecture(backbone["model"] if backbone else config["architecture"], **arguments)
+    except Exception as error:  # timm's constructors check their arguments in many ways
+        raise NoisyzooError(f"The network in {folder / CONFIG} cannot be built. {one_line(error)}") from error
     try:
         network.load_state_dict((without_head(network) if backbone else {}) | load_file(folder / WEIGHTS))
     except (SafetensorError, RuntimeError) as error:
-        raise NoisyzooError(f"{folder / WEIGHTS} does not hold weights of {config['architecture']}: {error}") from error
+        raise NoisyzooError(
+            f"{folder / WEIGHTS} does not hold weights of {config['architecture']}, as {CONFIG} describes it: "
+            f"{one_line(error)}"
+        ) from error
     described = {key: config[key] for key in ("architecture", "num_classes", "label_names")}
     network.pretrained_cfg = network.default_cfg = config["pretrained_cfg"] | described
     return network.eval()

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from noisyzoo.checkpoints.catalogue import BUNDLED, checkpoints, find_checkpoint
-from noisyzoo.checkpoints.format import read_config, verify_weights
+from noisyzoo.checkpoints.format import RESULTS, read_config, read_results, verify_weights
 from noisyzoo.checkpoints.hub import HUB_PREFIX, MissingRepositoryError, download_checkpoint
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
 
 
 def locate(reference: str | os.PathLike[str]) -> Path:
@@ -41,4 +40,4 @@ def recorded_accuracy(folder: Path) -> float | None:
     digest = read_config(folder)["weights_sha256"]
     if catalogued := [record.accuracy for record in checkpoints() if record.sha256 == digest]:
         return catalogued[0]
-    return read_json(folder / "results.json").get("test_accuracy") if (folder / "results.json").is_file() else None
+    return read_results(folder).get("test_accuracy") if (folder / RESULTS).is_file() else None

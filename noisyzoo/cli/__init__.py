@@ -1,5 +1,6 @@
 """The `noisyzoo` command. Each command imports torch only once it runs, so that `--help` is quick."""
 
+import errno
 import io
 import os
 import shlex
@@ -48,17 +49,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="noisyzoo")
     except Interrupted as stop:
-        flag = ["--resume"] * (arguments[0] != "compare" and "--resume" not in arguments)
-        _exit(
-            f"Stopped, and the state is saved. Continue with:\n  {_command(arguments + flag)}", 128 + stop.signal_number
-        )
+        _exit(f"Stopped, and the state is saved. Continue with:\n  {_resuming(arguments)}", 128 + stop.signal_number)
     except NoisyzooError as error:
         _exit(f"Error: {error}")
     except OSError as error:
-        _exit(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+        message = f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and arguments[0] in ("train", "fit", "compare"):
+            message += f"\nOnce there is room, continue with:\n  {_resuming(arguments)}"
+        _exit(message)
 
 
-def _command(arguments: list[str]) -> str:
+def _resuming(arguments: list[str]) -> str:
+    arguments = arguments + ["--resume"] * (arguments[0] != "compare" and "--resume" not in arguments)
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     if (processes := os.environ.get("LOCAL_WORLD_SIZE")) is None:
         return join(["noisyzoo", *arguments])

@@ -16,7 +16,7 @@ from noisyzoo.settings import INCIDENTAL, Settings
 
 def stopped_settings(folder: RunFolder, arguments: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings | None:
     """The recorded settings, if the folder holds such a run. What the command spells out must agree with them."""
-    record = read_json(identity) if (identity := folder.state / "run.json").is_file() else None
+    record = read_json(identity) if (identity := folder.state / "run.json").is_file() and folder.holds_work else None
     if not isinstance(record, dict) or record.get("format_version") != 1:
         return None
     try:

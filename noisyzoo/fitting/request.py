@@ -13,6 +13,7 @@ from noisyzoo.data.user.listing import Listing
 from noisyzoo.errors import NoisyzooError
 from noisyzoo.files import atomic_path, write_text
 from noisyzoo.fitting.lessons import Course, Lesson
+from noisyzoo.runs.folder import RunFolder
 from noisyzoo.scoring.class_table import ClassTable
 
 
@@ -36,7 +37,7 @@ class Request:
     def settled(self, course: Course) -> Course:
         """The course that the run began with. Judged again on another machine, a close call could go the other way."""
         path, first = self._course, course.first
-        if not path.is_file():
+        if not (path.is_file() and RunFolder(self.state.parent).holds_work):
             parts = {"rows": first.rows, "holdout": course.holdout, "flip": course.flip}
             parts |= {"classes": first.beliefs.classes.contiguous(), "values": first.beliefs.values.contiguous()}
             with atomic_path(path) as partial:

@@ -1,17 +1,26 @@
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from noisyzoo.checkpoints.card import model_card
-from noisyzoo.checkpoints.format import read_config
+from noisyzoo.checkpoints.format import RESULTS, read_config, read_results
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json, write_json, write_text
+from noisyzoo.files import PARTIAL, check_fields, reading, write_json, write_text
 from noisyzoo.reports.curves import draw_curves
+
+IDENTITY, RESULTS_CHECKSUM = "run.json", "results.sha256"
+SCAFFOLDING = (f"state/{IDENTITY}", "metrics.jsonl", "noise_matrix.json")
+COURSES = f"state/{'[0-9a-f]' * 32}.safetensors"  # which `fit` writes just before it trains
+# The first release kept no checksum, so its results can only be checked for what is read from them.
+FIRST_RELEASE_RESULTS: dict[str, type] = {"hardware": str, "data_sha256": str}
+FIRST_RELEASE_RESULTS |= dict.fromkeys(("test_accuracy", "test_accuracy_last10", "seconds", "suspects"), Real)
 
 
 @dataclass(frozen=True)
@@ -26,26 +35,44 @@ class RunFolder:
 
     @property
     def finished(self) -> bool:
-        return (self.path / "results.json").is_file()
+        return (self.path / RESULTS).is_file()
+
+    @property
+    def holds_work(self) -> bool:
+        """False for a new folder, and for a run that failed before it saved anything that is worth keeping."""
+        if not self.path.is_dir():
+            return self.path.exists()
+        entries = {*self.path.glob("[!.]*"), *self.state.glob("[!.]*")}
+        if self.state.is_dir():
+            entries -= {self.state, self.state / "lock", *self._found(*SCAFFOLDING, COURSES)}
+        return bool(entries)
+
+    def _found(self, *patterns: str) -> list[Path]:
+        return [path for pattern in patterns for path in self.path.glob(pattern)]
 
     def results(self) -> dict[str, Any]:
-        return read_json(self.path / "results.json")
+        results, checksum = read_results(self.path), self.state / RESULTS_CHECKSUM
+        with reading(self.path / RESULTS):
+            if not checksum.is_file():
+                check_fields(results, FIRST_RELEASE_RESULTS)
+            elif checksum.read_bytes() != _checksum(results).encode():
+                raise ValueError("it is not what the run wrote")
+        return results
 
     def history(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in (self.path / "metrics.jsonl").read_bytes().splitlines()]
+        with reading(path := self.path / "metrics.jsonl"):
+            return [{**json.loads(line)} for line in path.read_bytes().splitlines()]
 
     def require_usable(self, *, resume: bool = False) -> None:
-        """Refuse a folder that holds anything, unless it is a run that is to be resumed."""
-        if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):
-            return
-        if not (resume and self.state.is_dir()):
-            resumable = self.state.is_dir() and not self.finished
-            advice = "Add --resume to continue it, or choose" if resumable else "Choose"
+        """Refuse a folder that holds anything of value, unless it is a run that is to be resumed."""
+        is_run = (self.state / IDENTITY).is_file() or (self.finished and self.state.is_dir())
+        if self.holds_work and not (resume and is_run):
+            advice = "Add --resume to continue it, or choose" if is_run and not self.finished else "Choose"
             raise NoisyzooError(f"{self.path} already exists. {advice} another folder with --out.")
 
     @contextmanager
     def claim(self, *, resume: bool = False) -> Iterator[None]:
-        """Create the folder, and keep other processes out of it."""
+        """Create the folder, keep other processes out of it, and clear what a failed start or write has left."""
         self.require_usable(resume=resume)
         self.state.mkdir(parents=True, exist_ok=True)
         try:
@@ -53,6 +80,8 @@ class RunFolder:
         except Timeout:
             raise NoisyzooError(f"Another process is training in {self.path}.") from None
         with lock:
+            for path in self._found(*(() if self.holds_work else SCAFFOLDING), f"{PARTIAL}*", f"state/{PARTIAL}*"):
+                path.unlink(missing_ok=True)
             yield
 
     def write_metrics(self, history: list[dict[str, Any]]) -> None:
@@ -70,4 +99,10 @@ class RunFolder:
         self.write_metrics(history)
         draw_curves(history, f"{recipe['name']}, {config['architecture']}{noise}", self.path / "curves.png")
         write_text(self.path / "README.md", model_card(config, results))
-        write_json(self.path / "results.json", results)
+        write_text(self.state / RESULTS_CHECKSUM, _checksum(results))
+        write_json(self.path / RESULTS, results)
+
+
+def _checksum(results: dict[str, Any]) -> str:
+    """Of the content as it is read back, so that an editor's reformatting does no harm."""
+    return hashlib.sha256(json.dumps(json.loads(json.dumps(results)), sort_keys=True).encode()).hexdigest()

@@ -16,7 +16,7 @@ from noisyzoo.data.noise import benchmark_matrix, draw_labels, instance_labels, 
 from noisyzoo.data.noise_files import labels_in, matrix_in, read_noise_file
 from noisyzoo.data.user.photos import UserData
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, cache_folder, read_json, write_json
+from noisyzoo.files import atomic_path, cache_folder, read_json, reading, write_json
 from noisyzoo.noise_spec import Noise
 from noisyzoo.runtime.processes import from_leader, one_process_first
 from noisyzoo.settings import Settings
@@ -65,7 +65,7 @@ def with_noise(
     elif noise.kind == "instance":
         given = instance_labels(_small_pixels(data.train), clean, len(classes), noise.nominal_rate, settings.seed)
     elif noise.kind not in ("none", "human"):
-        matrix = from_leader(lambda: _read_matrix(run / NOISE_MATRIX)) if run else None
+        matrix = from_leader(lambda: _read_matrix(run / NOISE_MATRIX, data)) if run else None
         if matrix is None:
             confusion = _clean_confusion(data, settings.seed, device) if noise.kind == "nearest" else None
             matrix = (
@@ -108,8 +108,9 @@ def _hold_out(split: Split, share: float, seed: int) -> tuple[Split, Split]:
     return split.take(kept.nonzero()[:, 0]), split.take((~kept).nonzero()[:, 0])
 
 
-def _read_matrix(path: Path) -> np.ndarray | None:
-    return np.array(read_json(path)) if path.is_file() else None
+def _read_matrix(path: Path, data: ImageData) -> np.ndarray | None:
+    with reading(path):
+        return np.array(read_json(path), float).reshape(2 * [len(data.class_names)]) if path.is_file() else None
 
 
 def _small_pixels(split: Split) -> Tensor:
@@ -120,7 +121,7 @@ def _clean_confusion(data: ImageData, seed: int, device: torch.device) -> np.nda
     """Of a small network, on clean training images that it did not see. Cached, so that all methods share it."""
     train = replace(data.train, images=(pixels := _small_pixels(data.train)))
     cached = cache_folder() / f"confusion-{train.fingerprint()[:16]}-{seed}.json"
-    if (known := from_leader(lambda: _read_matrix(cached))) is not None:
+    if (known := from_leader(lambda: _read_matrix(cached, data))) is not None:
         return known
     seen, unseen = _hold_out(train, 0.5, seed)
     brief = Settings(epochs=8, schedule="cosine", lr_warmup=0.1, image_size=pixels.shape[1], seed=seed)

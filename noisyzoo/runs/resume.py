@@ -1,8 +1,9 @@
 """`state/`: what the run is, and where it stood."""
 
 import io
-import pickle
 import time
+import zipfile
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import torch
 from noisyzoo.checkpoints.format import check_version
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, read_json, write_json
+from noisyzoo.files import atomic_path, check_fields, read_json, reading, write_json
 from noisyzoo.recipes.protocols import CLOTHING1M
+from noisyzoo.runs.folder import IDENTITY, RunFolder
 from noisyzoo.settings import Settings
 from noisyzoo.strategies import method_class
 
@@ -25,17 +27,20 @@ MAX_SHARE_OF_TIME_SAVING = 0.01
 
 class SavedState:
     def __init__(self, folder: Path) -> None:
-        self.identity, self.snapshot = folder / "run.json", folder / "training.pt"
+        self.run = RunFolder(folder.parent)
+        self.identity, self.snapshot = folder / IDENTITY, folder / "training.pt"
         self.next_save = time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
 
     def continued(self, settings: Settings) -> Settings:
         """The settings to go on with, which must be the recorded run's. A run keeps the defaults of its own day."""
         if not (record := self._record()):
             return settings
-        recipe = record["recipe"]
-        if record["format_version"] == 1:
-            settings, recipe = _as_in_version_1(settings, recipe)
-        if differences := settings.differences(recipe):
+        with reading(self.identity):
+            recipe = record["recipe"]
+            if record["format_version"] == 1:
+                settings, recipe = _as_in_version_1(settings, recipe)
+            differences = settings.differences(recipe)
+        if differences:
             raise self._another_run("; ".join(differences))
         return settings
 
@@ -53,10 +58,17 @@ class SavedState:
             write_json(self.identity, record)
         if not self.snapshot.is_file():
             return None
-        try:
-            return torch.load(self.snapshot, map_location="cpu", weights_only=True)
-        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
-            raise NoisyzooError(f"{self.snapshot} is damaged. Remove it to train again from the start.") from error
+        with self.reading_snapshot():
+            content = io.BytesIO(self.snapshot.read_bytes())
+            if zipfile.ZipFile(content).testzip():  # torch.load does not look at the checksums
+                raise ValueError("a checksum is wrong")
+            content.seek(0)
+            snapshot = torch.load(content, map_location="cpu", weights_only=True)
+            check_fields(snapshot["position"], {"history": list, "epoch": int, "step": int})
+            return snapshot
+
+    def reading_snapshot(self) -> AbstractContextManager[None]:
+        return reading(self.snapshot, "Remove it to train again from the start.")
 
     @property
     def due(self) -> bool:
@@ -78,16 +90,19 @@ class SavedState:
         self.next_save = time.monotonic() + max(MIN_SECONDS_BETWEEN_SAVES, cost / MAX_SHARE_OF_TIME_SAVING)
 
     def _record(self) -> dict[str, Any] | None:
-        if not self.identity.is_file():
+        if not (self.identity.is_file() and self.run.holds_work):
             return None
         record = read_json(self.identity)
         check_version(record, str(self.identity), STATE_VERSION)
+        with reading(self.identity):
+            check_fields(record, {"recipe": dict, "data": str})
+            check_fields(record["recipe"], {"method": str, "options": dict})
         return record
 
     def _another_run(self, difference: str) -> NoisyzooError:
         return NoisyzooError(
-            f"{self.identity.parent.parent} holds another run: {difference}. "
-            "Repeat its command exactly, or choose another folder with --out."
+            f"{self.run.path} holds another run: {difference}. "
+            f"Repeat its command exactly, as state/{IDENTITY} records it, or choose another folder with --out."
         )
 
 

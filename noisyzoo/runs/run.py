@@ -49,7 +49,8 @@ def run_benchmark(
 
     with process_group(choose_device(device)) as own_device:
         own_settings = from_leader(check_folder)
-        whole, matrix = with_noise(own_settings, data_root, own_device, out)
+        resumed = out if from_leader(lambda: folder.holds_work) else None
+        whole, matrix = with_noise(own_settings, data_root, own_device, resumed)
         data = cut_down(whole, own_settings)
         if from_leader(lambda: folder.finished):
             from_leader(lambda: saved.require_same_data(data))
@@ -96,7 +97,8 @@ def run_training(
             return snapshot
 
         if snapshot := from_leader(open_folder):
-            trainer.load_state_dict(snapshot)
+            with saved.reading_snapshot():
+                trainer.load_state_dict(snapshot)
         steps.say(_introduction(trainer))
         _train_resumably(trainer, folder, saved, steps.quiet)
         results = from_leader(lambda: write_results(trainer, folder, report_labels))
