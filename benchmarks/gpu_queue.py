@@ -71,8 +71,8 @@ def command_line(job: Job, folder: Path, asked: argparse.Namespace) -> list[str]
         return ["pytest", str(ROOT / "tests/test_cuda.py"), "-q", "-n", str(processes), "--dist", "worksteal"]
     if kind == "speed":
         small = ("--set", "image_size=16", "--set", "resize=16") if words[0] == "jpeg" else ()
-        brief = (*REHEARSAL, *small, "--set", "batch_size=8", "--steps", "1") if asked.rehearse else ()
-        return [str(ROOT / "benchmarks/speed.py"), *words, *brief]
+        brief = (*REHEARSAL, *small, "--set", "batch_size=8", "--steps", "1", "--samples", "1000")
+        return [str(ROOT / "benchmarks/speed.py"), *words, *(brief if asked.rehearse else ())]
     words += ["--out", str(folder / "run"), "--resume", *(["--data", str(asked.data)] if asked.data else [])]
     if asked.rehearse:
         words = [word.replace("compile=on", "compile=off") for word in words]

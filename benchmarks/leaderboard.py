@@ -139,9 +139,10 @@ class Leaderboard:
     def run(self, boards: list[Board]) -> None:
         trials = {
             (board.dataset, entrant): [Run(board, entrant, lr=rate, tuning=True) for rate in RATES]
-            for board in boards
+            for board in BOARDS
             for entrant in self.entrants(board)
-            if board.tunes and entrant not in ("auto", CLEANLAB)
+            if board.tunes and board.dataset in {each.rates_from for each in boards}
+            if entrant not in ("auto", CLEANLAB)
         }
         self._finish(run for runs in trials.values() for run in runs)
 
@@ -192,12 +193,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder with the benchmarks; else $NOISYZOO_DATA")
     parser.add_argument("--out", type=Path, default=ROOT / "runs/leaderboard")
     parser.add_argument("--only", nargs="+", metavar="METHOD", help="run only these; the report still shows all")
+    parser.add_argument("--benchmarks", nargs="+", choices=sorted({board.dataset for board in BOARDS}))
     parser.add_argument("--jobs", type=int, default=usable_cores(), help="heads that train at a time, a core each")
     parser.add_argument("--device", help="where features are computed")
     parser.add_argument("--publish", action="store_true", help="renew the docs, recipes/results/ and recipes' rates")
     asked = parser.parse_args()
     leaderboard = Leaderboard(asked, {})
-    leaderboard.run(BOARDS)
+    leaderboard.run([board for board in BOARDS if not asked.benchmarks or board.dataset in asked.benchmarks])
     lines = [*leaderboard.lines.values()]
     print(write_report(lines, asked.out))
     if asked.publish:

@@ -162,7 +162,7 @@ def against_cross_entropy(recipe: Callable[[str], Settings], steps: int, device:
     return markdown_table(["Strategy", "Milliseconds a step", "Over cross-entropy"], rows)
 
 
-def against_more_samples(steps: int, device: torch.device) -> str:
+def against_more_samples(sizes: list[int], steps: int, device: torch.device) -> str:
     def strategy_steps(settings: Settings, samples: int) -> Iterator[object]:
         strategy, labels = build_strategy(settings, samples, 14, device), torch.arange(samples, device=device) % 14
         enter_last_phase(strategy, settings.epochs - 1, labels)
@@ -175,9 +175,9 @@ def against_more_samples(steps: int, device: torch.device) -> str:
 
     rows = []
     for method in noisyzoo.list_strategies():
-        loops = [strategy_steps(get_recipe(f"{method}_clothing1m"), samples) for samples in (50_000, 1_000_000)]
+        loops = [strategy_steps(get_recipe(f"{method}_clothing1m"), samples) for samples in sizes]
         rows.append([method, *(f"{1000 * seconds:.2f}" for seconds in time_in_turns(loops, steps, device))])
-    return markdown_table(["Strategy", "ms at 50,000", "ms at 1,000,000"], rows)
+    return markdown_table(["Strategy", *(f"ms at {size:,}" for size in sizes)], rows)
 
 
 def jpeg_files(folder: Path, count: int) -> list[Path]:
@@ -243,6 +243,7 @@ def main() -> None:
     parser.add_argument("--recipe", help="default: complementary_cifar10, and foci_clothing1m for jpeg")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--steps", type=int, help="timed steps; default: 300 on a GPU, 15 on a CPU")
+    parser.add_argument("--samples", type=int, nargs="+", default=[50_000, 1_000_000], help="sizes, for `samples`")
     parser.add_argument("--device")
     asked = parser.parse_args()
     device, overrides = choose_device(asked.device), parse_assignments(asked.set)
@@ -260,7 +261,7 @@ def main() -> None:
 
     print(f"{name}, {settings.model}, batch {settings.batch_size}, on {describe_hardware(device)}\n", flush=True)
     if asked.what == "samples":
-        print(against_more_samples(steps, device))
+        print(against_more_samples(asked.samples, steps, device))
     elif asked.what == "strategies":
         print(against_cross_entropy(same_protocol, steps, device))
     else:

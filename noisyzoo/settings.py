@@ -84,9 +84,8 @@ class Settings:
         return f"{self.method}_{self.dataset}"
 
     def to_json(self) -> dict[str, Any]:
-        return json.loads(
-            json.dumps({"name": self.name} | asdict(self) | {"noise_file": None})
-        )  # tuples become lists, as when stored
+        stored = {"name": self.name} | asdict(self) | {"noise_file": None}
+        return json.loads(json.dumps(stored))  # tuples become lists, as when stored
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """How a recorded run differs from these settings. A field that it lacks had its default."""

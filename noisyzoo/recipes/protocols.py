@@ -87,7 +87,7 @@ FROZEN = Settings(
     model="vit_small_patch14_dinov2.lvd142m",
     pretrained=True,
     frozen=True,
-    image_size=224,
+    image_size=168,
     epochs=30,
     batch_size=512,
     optimizer="adamw",
@@ -99,6 +99,7 @@ FROZEN = Settings(
     compile="off",
 )
 _FROZEN_ON_REAL_NOISE = replace(FROZEN, noise="none")
+_FROZEN_ON_PHOTOS = replace(_FROZEN_ON_REAL_NOISE, image_size=224, batch_size=64)  # the features that `fit` caches
 
 
 def _at_64_pixels(protocol: Settings, noise: str | None = None) -> Settings:
@@ -117,9 +118,9 @@ PROTOCOLS: dict[str, dict[str, Settings]] = {
         "digits": [DIGITS, replace(FROZEN, noise=DIGITS.noise, batch_size=64)],
         "cifar10": [*_CIFAR, FROZEN],
         "cifar100": [*_CIFAR, FROZEN],
-        "tiny_imagenet": [*(_at_64_pixels(protocol) for protocol in _SHORTER), FROZEN],
+        "tiny_imagenet": [*(_at_64_pixels(protocol) for protocol in _SHORTER), replace(FROZEN, image_size=112)],
         "animal10n": [*(_at_64_pixels(protocol, noise="none") for protocol in _SHORTER), _FROZEN_ON_REAL_NOISE],
         "clothing1m": [CLOTHING1M, replace(_FROZEN_ON_REAL_NOISE, samples_per_class=CLOTHING1M.samples_per_class)],
-        "custom": [_FROZEN_ON_REAL_NOISE, FINETUNE, *(replace(protocol, noise="none") for protocol in _CIFAR)],
+        "custom": [_FROZEN_ON_PHOTOS, FINETUNE, *(replace(protocol, noise="none") for protocol in _CIFAR)],
     }.items()
 }
