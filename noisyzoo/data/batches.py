@@ -50,7 +50,7 @@ def pixel_batches(
 ) -> Iterator[Tensor]:
     if isinstance(images, Tensor):
         for indices in batches:
-            yield images[indices.to(images.device)].to(device)
+            yield images.index_select(0, indices.to(images.device)).to(device)
         return
     workers = min(workers, len(batches) // 4)
     if not _workers_are_forked():

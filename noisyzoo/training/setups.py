@@ -65,15 +65,16 @@ def heads(backbone: Backbone, features: Mapping[str, Tensor], num_classes: int, 
 
     The features are changed in place. Centre and scale are folded into the head that is saved.
     """
-    variances, centre = torch.var_mean(features["train"], 0, correction=0)
-    scale = variances.mean().sqrt().clamp_min(1e-12)
+    centre = features["train"].mean(0)
+    centred = {name: values.sub_(centre) for name, values in features.items()}
+    scale = (centred["train"].norm(dim=1).square().mean() / len(centre)).sqrt().clamp_min(1e-12)
 
     def as_classifier(head: Any) -> nn.Module:
         weight = head.weight.detach().cpu() / scale
         return backbone.with_head(weight, head.bias.detach().cpu() - weight @ centre)
 
     return Setup(
-        inputs={name: values.sub_(centre).div_(scale) for name, values in features.items()},
+        inputs={name: values.div_(scale) for name, values in centred.items()},
         new_network=lambda: nn.Linear(backbone.width, num_classes),
         augment=Perturb(),
         as_classifier=as_classifier,
