@@ -80,6 +80,16 @@ def test_cifar(name, tmp_path, monkeypatch, cli):
         load_benchmark(name, tmp_path)
 
 
+@pytest.mark.filterwarnings("error")
+def test_only_a_folder_without_the_benchmark_is_warned_about(tmp_path, monkeypatch):
+    write_cifar(tmp_path, "cifar10", monkeypatch)
+    monkeypatch.setenv("NOISYZOO_DATA", str(tmp_path))
+    assert len(load_benchmark("cifar10", tmp_path).class_names) == 10
+    (tmp_path / "empty").mkdir()
+    with pytest.warns(UserWarning, match="holds no copy of CIFAR-10"):
+        load_benchmark("cifar10", tmp_path / "empty")
+
+
 def test_human_labels_need_the_official_order(tmp_path, monkeypatch):
     clean, worse, path = np.arange(10), np.arange(10) % 3, tmp_path / "CIFAR-10_human.pt"
     monkeypatch.setattr(np._core.multiarray._reconstruct, "__module__", "numpy.core.multiarray")

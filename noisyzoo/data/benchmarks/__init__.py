@@ -23,7 +23,8 @@ def data_roots(data: Path | None) -> list[Path]:
     """Where to look, in order. Downloads go to the first."""
     if data is not None and not data.expanduser().is_dir():
         raise NoisyzooError(f"The data folder {data} does not exist.")
-    return [Path(root).expanduser() for root in (data, os.environ.get("NOISYZOO_DATA"), cache_folder()) if root]
+    roots = [Path(root).expanduser() for root in (data, os.environ.get("NOISYZOO_DATA"), cache_folder()) if root]
+    return [root for at, root in enumerate(roots) if root.resolve() not in map(Path.resolve, roots[:at])]
 
 
 def load_benchmark(name: str, data: Path | None = None, *, size: int | None = None, train: bool = True) -> ImageData:
@@ -32,14 +33,14 @@ def load_benchmark(name: str, data: Path | None = None, *, size: int | None = No
     size = size if size and benchmark.streamed else benchmark.size
     if data and not benchmark.folders:
         warnings.warn(f"{data} is not read: the {name} come with the package. {OWN_IMAGES}", stacklevel=2)
-    for root in roots:
-        if data and root == roots[1]:
+    for position, root in enumerate(roots):
+        if data and position == 1:
             warnings.warn(f"{data} holds no copy of {benchmark.title}; looking elsewhere. {OWN_IMAGES}", stacklevel=2)
         named = [root / folder for folder in benchmark.folders]
         for folder in (*named, root):
             if benchmark.is_official(folder):
                 return benchmark.read(folder, size, train)
-        for folder in named + [root] * (root == data):
+        for folder in named + [root] * (data is not None and position == 0):
             if has_class_folders(folder):
                 return read_class_folders(benchmark, folder, size, train)
     if data and any(path.suffix.lower() in IMAGE_SUFFIXES for path in roots[0].glob("*/*")):
