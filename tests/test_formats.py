@@ -11,6 +11,7 @@ import noisyzoo
 from noisyzoo.checkpoints.card import model_card
 from noisyzoo.checkpoints.format import read_config
 from noisyzoo.runs.folder import RunFolder
+from noisyzoo.runs.resume import STATE_VERSION
 
 CHECKPOINT = ROOT / "tests/fixtures/checkpoint_v1"
 
@@ -22,13 +23,17 @@ def test_checkpoint_of_version_1():
     assert model.pretrained_cfg["label_names"] == list("0123456789") and not model.training
 
 
-def test_resume_state_of_version_1(tmp_path, cli):
-    run = RunFolder(shutil.copytree(ROOT / "tests/fixtures/stopped_run_v1", tmp_path / "run"))
+@pytest.mark.parametrize("version", range(1, STATE_VERSION + 1))
+def test_resume_state_of_each_version(version, tmp_path, cli):
+    run = RunFolder(shutil.copytree(ROOT / f"tests/fixtures/stopped_run_v{version}", tmp_path / "run"))
+    assert json.loads((run.state / "run.json").read_text())["format_version"] == version
     before = run.history()
     flags = ["--epochs", 4, "--subset", 128, "--set", "model.width=2", "--set", "precision=fp32", "--device", "cpu"]
     assert cli("train", "foci_digits", *flags, "--out", run.path, "--resume")[0] == 0
     assert len(before) == 2 and run.history()[:2] == before
-    unbroken, resumed = (noisyzoo.create_model(folder).fc.weight for folder in (CHECKPOINT, run.path))
+    whole = CHECKPOINT if version == 1 else tmp_path / "whole"  # version 1 had other defaults
+    assert version == 1 or cli("train", "foci_digits", *flags, "--out", whole)[0] == 0
+    unbroken, resumed = (noisyzoo.create_model(folder).fc.weight for folder in (whole, run.path))
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=2e-3)
 
 
