@@ -250,6 +250,8 @@ def written(tmp_path):
         ("path,label,split\n1.png,a,train\n2.png,train\n", r"too few cells.*\n  row 3: 2.png"),
         ("path,label\n1.png,a\n2.png,b\n./1.png,b\n", "1.png: 'a' in row 2, 'b' in row 4"),
         ("id,a,b\n1,1,0\n2,1,1\n3,0,0\n", r"one-hot.*\n  row 3: a, b\n  row 4: none"),
+        ("id,a,b\n1,1,0\n2,0,1\n3,NaN,0\n4,0,1\n", r"more than 1 and 0.*\n  row 4: NaN"),
+        ("1.png cat train\n2.png sea lion test\n", "end in a split.*row 1"),
         ("1.png 0 5\n2.png 1 7\n", "--label-column"),
         ("path,label,label\n1.png,a,b\n", "2 columns called 'label'"),
         ("path,label,verified\n1.png,a,1\n2.png,b,perhaps\n", r"'verified':\n  row 3: perhaps"),
@@ -269,6 +271,8 @@ def test_doubtful_rows_are_refused_by_number(written, content, cause):
         ("path,label,remark\n1.png,a,\n2.png,b\n3.png,a,x\n", "row 3: 2.png, b", "a|b|a"),
         ("path,label\n1.png,a\n2.png,b\n3.png,a b\n", "as a class (1):\n  row 4: a b", "a|b|a b"),
         ("path,label\n1.png,a\n2.png,b\n3.png,NaN\n", "as classes (1):\n  row 4: NaN", "a|b|NaN"),
+        ("path,label\n1.png,0\n2.png,-1\n3.png,None\n", "(2):\n  row 3: -1\n  row 4: None", "0|-1|None"),
+        ('path,label\n1.png,[1]\n2.png,"[1, 2]"\n', "as a class (1):\n  row 3: [1, 2]", "[1]|[1, 2]"),
         ("path,label,split\n1.png,a,\n2.png,b,\n3.png,,test\n", "row 4: 3.png", "a|b"),
         ("path,given,suggested\n1.png,cat,cat\n2.png,dgo,dog\n", "spelling (1):\n  row 3: dgo", "cat|dgo"),
         ("path,label\n1.png,a\n2.png,b\n", "left out (1):\n  3.png", "a|b"),
@@ -284,6 +288,78 @@ def test_one_hot_columns_among_others_are_chosen_together(written):
     with pytest.raises(NoisyzooError, match=r"--label-column\. One-hot .*: rust,scab"):
         read(path)
     assert list_user_data(path, label_column="rust,scab").labels == ["scab", "rust"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,leaf,root\n1,1,0\n2,0,1\n", [("1", "leaf", "train"), ("2", "root", "train")]),
+        ("path,label,Usage\n1.png,a,Training\n2.png,b,PublicTest\n", [("1", "a", "train"), ("2", "b", "test")]),
+        (",label\n1.png,a\n2.png,b\n", [("1", "a", "train"), ("2", "b", "train")]),
+        ("1.png freight train\n2.png bus\n", [("1", "freight train", "train"), ("2", "bus", "train")]),
+    ],
+)
+def test_words_that_could_mean_something_else(written, content, expected):
+    assert read(written(content)) == expected
+
+
+def test_a_column_of_measurements_is_reported(tmp_path):
+    touch(tmp_path, *(f"{n}.png" for n in range(20)))
+    assert "occur only once" in said(table(tmp_path / "a.csv", [("id", "target"), *((n, n / 7) for n in range(20))]))
+    assert not said(table(tmp_path / "a.csv", [("id", "target"), *((n, n // 2) for n in range(20))]))
+
+
+def test_splits_inside_the_classes(tmp_path):
+    touch(tmp_path, "cat/train/1.png", "cat/test/2.png", "dog/train/3.png")
+    assert read(tmp_path) == [("1", "cat", "train"), ("2", "cat", "test"), ("3", "dog", "train")]
+    touch(tmp_path, "dog/masks/3.png")
+    assert "are trained on (1):\n  test" in said(tmp_path) and "were read (1):\n  masks" in said(tmp_path)
+
+
+def test_a_test_folder_beside_a_training_folder_of_unknown_name(tmp_path):
+    touch(tmp_path, "lernen/cat/1.png", "lernen/dog/2.png", "test/cat/3.png", "test/dog/4.png")
+    with pytest.raises(NoisyzooError, match=r"'test' do not look like classes.*--label-column 2"):
+        read(tmp_path)
+    assert [split for _, _, split in read(tmp_path, label_column=2)] == ["train", "train", "test", "test"]
+
+
+def test_parts_of_an_archive_are_no_classes(tmp_path):
+    touch(tmp_path, "skin_images_part_1/1.png", "skin_images_part_2/2.png")
+    table(tmp_path / "skin.csv", [("image_id", "dx", "age"), (1, "nv", 30), (2, "mel", 41)])
+    with pytest.raises(NoisyzooError, match="Say which holds the labels with --label-column"):
+        read(tmp_path)
+    assert read(tmp_path, label_column="dx") == [("1", "nv", "train"), ("2", "mel", "train")]
+
+
+def test_a_table_of_paths_in_split_folders(tmp_path):
+    rows = [("file_name", "label"), ("train/1.png", "a"), ("train/2.png", "b"), ("test/3.png", "a")]
+    touch(tmp_path, *(name for name, _ in rows[1:]))
+    table(tmp_path / "metadata.csv", rows)
+    assert [split for _, _, split in read(tmp_path)] == ["train", "train", "test"]
+    assert "add a column split (1):\n  test/" in said(table(tmp_path / "all.csv", rows))
+
+
+def test_metadata_about_other_things_does_not_replace_the_classes(tmp_path):
+    rows = [("file_name", "licence"), ("cat/1.png", "CC0"), ("cat/2.png", "BY"), ("dog/3.png", "CC0")]
+    table(touch(tmp_path, *(name for name, _ in rows[1:])) / "metadata.csv", rows)
+    with pytest.raises(NoisyzooError, match="--label-column 1 to use the folders"):
+        read(tmp_path)
+
+
+def test_labels_in_a_form_that_is_not_read_are_named(tmp_path):
+    touch(tmp_path, "north/1.png", "south/2.png", "labels.xlsx", "labels.json", "README.md")
+    assert "(2):\n  labels.json\n  labels.xlsx" in said(tmp_path)
+    with pytest.raises(NoisyzooError, match=r"is JSON.*\.jsonl"):
+        read(tmp_path / "labels.json")
+
+
+def test_other_python_objects(tmp_path):
+    series = pd.Series(["a", "b"], ["1.png", "2.png"])
+    assert read(series, images=touch(tmp_path, *series.index)) == [("1", "a", "train"), ("2", "b", "train")]
+    with pytest.raises(NoisyzooError, match="holds objects, not paths"):
+        read(pd.DataFrame({"image": [{"bytes": b"1"}, {"bytes": b"2"}], "label": ["a", "b"]}))
+    with pytest.raises(NoisyzooError, match=r"zip\(images, labels\)"):
+        read((["1.png", "2.png", "3.png"], ["a", "b", "a"]))
 
 
 def test_gaps_and_lists_in_typed_tables(written, tmp_path):

@@ -168,6 +168,8 @@ def test_labels_that_differ_in_case_or_spaces_are_reported(album):
     assert noted(photos, "were merged") == ["'cat' and 'cat '"]
     assert noted(photos, "separate classes") == ["'Cat' and 'cat'"]
     assert noted(photos, "read from the column 'label'") == ["class"]
+    photos = read_table(album, "path;label\nx/1.png;07\nx/2,b.png;7.0\nx/3.png;70\n")
+    assert noted(photos, "separate classes") == ["'07' and '7.0'"]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)

@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from noisyzoo.data.user.listing import Listing, notes_about, tidy_label
-from noisyzoo.data.user.names import is_grouping, is_no_class, is_plain_split, split_named
+from noisyzoo.data.user.names import is_by_product, is_grouping, is_no_class, is_plain_split, split_named
 from noisyzoo.errors import NoisyzooError
 
 Tree = dict[str, "Tree"]  # the folders that hold photos, directly or further down
@@ -26,7 +26,7 @@ def list_class_folders(root: Path, images: Sequence[str], level: int | None = No
             branch = branch.setdefault(part, {})
     places = _at_level(tree, level) if level else _find_places(root, tree)
     depths = sorted({*map(len, places)}, reverse=True)
-    names, labels, splits, unlabelled = [], [], [], []
+    names, labels, splits, unlabelled, subfolders = [], [], [], [], []
     for name in images:
         folders = tuple(name.split("/")[:-1])
         depth = next((depth for depth in depths if len(folders) >= depth and folders[:depth] in places), len(folders))
@@ -34,14 +34,26 @@ def list_class_folders(root: Path, images: Sequence[str], level: int | None = No
             names.append(name)
             labels.append(folders[depth])
             splits.append(places[folders[:depth]])
+            subfolders.append(folders[depth + 1] if depth + 1 < len(folders) else "")
         else:
             unlabelled.append(name)
     if not names:
         raise _no_labels(root)
     findings = {"Photos outside the class folders were left out": unlabelled}
     findings |= {} if level else _doubts(root, tree, places)
+    named = {name: is_plain_split(name) and split_named(name) for name in {*subfolders}}
+    split_inside = {*splits} == {"train"} and all(named.values()) and {"train"} < {*named.values()}
+    if split_inside:
+        splits = [str(named[name]) for name in subfolders]
+    elif {*splits} == {"train"}:
+        apart = sorted(name for name, split in named.items() if split in ("val", "test"))
+        findings["Subfolders of the classes are named like splits, but their photos are trained on"] = apart
+    findings["Subfolders of the classes may hold other things than photos, but were read"] = sorted(
+        filter(is_by_product, named)
+    )
     above = sorted(f"{'/'.join(place)}/" for place in places if place)
     layout = "class folders" + (f" in {', '.join(above[:6])}{' and others' * (len(above) > 6)}" if above else "")
+    layout += ", each with its own splits" * split_inside
     return Listing([root / n for n in names], names, labels, splits, root, notes=notes_about(findings), layout=layout)
 
 
@@ -117,9 +129,10 @@ def _doubts(root: Path, tree: Tree, places: Places) -> dict[str, list[str]]:
     shared = sorted(inner for inner, names in holders.items() if len(names) > 1 and not is_grouping(inner))
     level, odd = len(place) + 1, sorted(filter(is_no_class, classes))
     deeper = f"If the classes are {', '.join(map(repr, shared[:3]))} and so on, give --label-column {level + 1}"
-    if len(shared) > 1 and all(map(is_grouping, classes)):
+    unlikely = [name for name in classes if is_plain_split(name) and not _classes(classes[name]).isdisjoint(shared)]
+    if len(shared) > 1 and (unlikely or all(map(is_grouping, classes))):
         raise UnclearFoldersError(
-            f"In {root}, folders such as {min(classes)!r} do not look like classes. {deeper}. "
+            f"In {root}, folders such as {min(unlikely or classes)!r} do not look like classes. {deeper}. "
             f"If they are classes, give --label-column {level}."
         )
     if len(odd) == len(classes) > 0:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.listing import Note
-from noisyzoo.data.user.names import SPLIT_NAMES, split_named
+from noisyzoo.data.user.names import split_named
 from noisyzoo.data.user.tables import NoLabelsError, Several, Table
 from noisyzoo.data.walk import is_image_name
 from noisyzoo.errors import NoisyzooError
@@ -46,7 +46,9 @@ class Columns:
             several = {row: str(label) for row, label in enumerate(labels) if isinstance(label, Several)}
             refuse_rows(table, "has a list or an object for a label, but a photo takes one label", several)
             return labels
-        hot = [[table.header[at] for at in self.labels if _answer(row[at]) is not False] for row in table.rows]
+        unclear = {n: row[at] for n, row in enumerate(table.rows) for at in self.labels if _answer(row[at]) is None}
+        refuse_rows(table, "looks one-hot, but has more than 1 and 0. Correct, or choose with --label-column", unclear)
+        hot = [[table.header[at] for at in self.labels if _answer(row[at])] for row in table.rows]
         refuse_rows(
             table,
             "looks one-hot, but these rows do not have exactly one 1. Correct them, or choose with --label-column",
@@ -82,6 +84,11 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
     sample = Table(table.name, table.header, table.rows[:: max(1, len(table.rows) // SAMPLED_ROWS)])
     values = [[cell.strip() for cell in sample.column(column)] for column in range(len(table.header))]
     path = _named(table, path_column, "--path-column") if path_column else _path_column(table, values)
+    if isinstance(table.rows[0][path] if path < len(table.rows[0]) else "", Several):
+        raise NoisyzooError(
+            f"The column {table.header[path]!r} of {table.name} holds objects, not paths. If they are the images, "
+            "give noisyzoo.fit a Hugging Face data set or a list of (image, label). Else use --path-column."
+        )
     labels = _named_labels(table, label_column)
     if path in labels:
         raise NoisyzooError(f"The column {table.header[path]!r} of {table.name} cannot hold both paths and labels.")
@@ -91,6 +98,8 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
 
     split = optional([*headers.SPLIT, *headers.SPLIT_FLAGS])
     root, verified, annotator = map(optional, (headers.ROOT, headers.VERIFIED, headers.ANNOTATOR))
+    if root is not None and {*values[root]} <= {"0", "1"}:  # a class, as beside leaf and stem
+        root = None
     others = [
         column
         for column, name in enumerate(table.header)
@@ -142,11 +151,16 @@ def _label_columns(table: Table, values: list[list[str]], others: list[int]) -> 
     """Where no header says which: the only column that is left, or one-hot columns."""
     if len(others) == 1 and len({*values[others[0]]}) <= max(20, 0.9 * len(values[others[0]])):  # captions are none
         return others
-    binary = [column for column in others if None not in map(_answer, {*values[column]})]
+    binary = [column for column in others if _mostly_answers(values[column])]
     if len(others) > 1 and binary == others and table.header[0] != "1":
         return others
     one_hot = ",".join(table.header[column] for column in binary[:20])
     raise _cannot_tell(table, "label", f" One-hot columns are given together: {one_hot}." * (len(binary) > 1))
+
+
+def _mostly_answers(cells: list[str]) -> bool:
+    answers = [_answer(cell) for cell in cells if cell]
+    return 4 * answers.count(None) <= len(answers)
 
 
 def _cannot_tell(table: Table, what: str, advice: str = "") -> NoLabelsError:
@@ -158,7 +172,7 @@ def _cannot_tell(table: Table, what: str, advice: str = "") -> NoLabelsError:
 
 
 def _holds_splits(cells: list[str]) -> bool:
-    splits = {SPLIT_NAMES.get(cell.lower()) for cell in cells}
+    splits = {split_named(cell) for cell in {*cells}}
     return None not in splits and len(splits) > 1
 
 

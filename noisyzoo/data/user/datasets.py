@@ -65,6 +65,8 @@ def list_dataset(data: Any, image_column: str | None = None, label_column: str |
         if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
             kind = type(dataset).__name__
             raise NoisyzooError(f"fit takes a folder, a CSV, or a data set with a length and an index, not a {kind}.")
+    if isinstance(data, tuple) and len(data) == 2 and all(hasattr(each, "__len__") and len(each) > 2 for each in data):
+        raise NoisyzooError("Give images and their labels as pairs: list(zip(images, labels)).")
     if sum(map(len, by_split.values())) > walk.MAX_PHOTOS:
         raise walk.too_many_photos("The data set")
     if isinstance(data, ImageFolder) and _gives_its_samples(data):

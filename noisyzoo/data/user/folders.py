@@ -17,6 +17,7 @@ from noisyzoo.data.walk import FolderContents, walk_folder
 from noisyzoo.errors import NoisyzooError
 
 NOT_LABELS = re.compile(r"submission|readme|licen[cs]e|citation|requirements", re.IGNORECASE)
+UNREAD_TABLES = (*WORKBOOK_SUFFIXES, ".json", ".mat")
 MAX_TABLES = 12  # more than these in one folder are notes on single photos
 
 
@@ -31,7 +32,10 @@ def list_folder(root: Path, choices: Choices) -> Listing:
     else:
         listing, tables = _choose_layout(root, found, tables, level)
     others = [name for name in found.other_files if "/" in name and name not in tables]
-    return replace(listing, notes=listing.notes + notes_about(replace(found, other_files=others).left_out))
+    unread = [name for name in found.other_files if "/" not in name and name.lower().endswith(UNREAD_TABLES)]
+    findings = replace(found, other_files=others).left_out
+    findings["Files that may hold labels were not read. To use one, save it as a CSV and give that"] = unread
+    return replace(listing, notes=listing.notes + notes_about(findings))
 
 
 def find_photos(given: Sequence[Path]) -> tuple[list[Path], list[Note]]:
@@ -96,9 +100,12 @@ def _choose_layout(
     says_more = by_tables.verified or by_tables.votes or not {*by_tables.splits} <= {*by_folders.splits}
     if alike and not says_more:
         return by_folders, used
-    if all(Path(name).stem == "metadata" for name in used):
+    is_metadata = all(Path(name).stem == "metadata" for name in used)
+    names_labels = read_table(root / used[0]).find(headers.LABEL) is not None  # and not, say, licences
+    unrelated = not alike and folders.isdisjoint(labels)
+    if is_metadata and (names_labels or not unrelated):
         return by_tables, used
-    if not alike and folders.isdisjoint(labels) and read_table(root / used[0]).find(headers.LABEL) is not None:
+    if unrelated and (names_labels or is_metadata):
         raise NoisyzooError(
             f"{root} has folders such as {min(folders)!r}, but {used[0]} gives their photos labels such as "
             f"{min(labels)!r}. Give {root / used[0]} to use the table, or --label-column 1 to use the folders."

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test", "tst": "test"}
+SPLIT_NAMES |= {"trn": "train", "trainval": "train"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval", "evaluation", "holdout"), "val")
 
 CONTAINERS = {"image", "images", "img", "imgs", "photos", "pictures", "jpegimages", "files", "data", "dataset", "set"}
@@ -11,6 +12,7 @@ CONTAINERS |= {"batch", "shard", "chunk", "fold", "folder", "split", "upload", "
 BY_PRODUCTS = {"masks", "labels", "annotations", "thumbnails", "thumbs", "samples", "examples", "backup", "output"}
 UNLABELLED = {"unlabeled", "unlabelled", "unsorted", "pred", "predict", "prediction", "predictions", "inference"}
 OCCASIONS = {"part", "day", "week", "session", "run", "site", "cam", "camera"}
+STORES = re.compile(r"^(new|untitled) folder|\b(images?|photos|data) (part|batch) \d+$")
 
 
 def words(name: str) -> list[str]:
@@ -29,11 +31,21 @@ def is_plain_split(name: str) -> bool:
     return bool(split_named(name)) and all(split_named(word) or _is_filler(word) for word in words(name))
 
 
+def split_in_path(name: str) -> str | None:
+    """That of the innermost folder above a file that is plainly a split."""
+    return next(map(split_named, filter(is_plain_split, reversed(name.split("/")[:-1]))), None)
+
+
 def is_no_class(name: str) -> bool:
     """Whether a folder's name, such as `images`, `batch_2` or `unlabelled`, speaks against its being a class."""
     found = words(name)
     storage = all(map(_is_filler, found)) and not all(map(str.isdecimal, found))
-    return storage or is_plain_split(name) or not UNLABELLED.isdisjoint(found)
+    return storage or is_plain_split(name) or not UNLABELLED.isdisjoint(found) or bool(STORES.search(" ".join(found)))
+
+
+def is_by_product(name: str) -> bool:
+    """Such as `masks` or `thumbnails`, which are not the photos themselves."""
+    return is_no_class(name) and not (BY_PRODUCTS | UNLABELLED).isdisjoint({*words(name)} - {"samples", "examples"})
 
 
 def is_grouping(name: str) -> bool:

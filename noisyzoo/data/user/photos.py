@@ -153,7 +153,7 @@ def _class_names(listing: Listing, names: list[str], rows: Sequence[int]) -> tup
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"\s", "", label.casefold())
+    return re.sub(r"^0*(\d+?)([.,]0+)?$", r"\1", re.sub(r"\s", "", label.casefold()))
 
 
 def _spelling_findings(tidy: dict[str, str], class_names: Sequence[str]) -> dict[str, list[str]]:
@@ -165,7 +165,7 @@ def _spelling_findings(tidy: dict[str, str], class_names: Sequence[str]) -> dict
 
     return {
         "Labels that differ only in surrounding spaces or Unicode form were merged": alike(tidy, tidy.__getitem__),
-        "Labels differ only in case or spaces, and were kept as separate classes": alike(class_names, _plain),
+        "Labels differ only in case, spaces or zeros, and were kept as separate classes": alike(class_names, _plain),
     }
 
 

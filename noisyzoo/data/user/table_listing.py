@@ -14,12 +14,13 @@ from noisyzoo.data.user import headers
 from noisyzoo.data.user.columns import Columns, choose_columns, name_rows, refuse_rows
 from noisyzoo.data.user.listing import UNLISTED, Listing, Note, Vote, joined, notes_about, tidy_label
 from noisyzoo.data.user.locate import Folder, Wanted, locate_photos, not_found, without_common_folder
-from noisyzoo.data.user.names import split_named
+from noisyzoo.data.user.names import SPLIT_NAMES, split_in_path, split_named
 from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, table_of
 from noisyzoo.errors import NoisyzooError
 
 RUN_LABELS, RUN_TEST_LABELS = "labels.csv", "test_labels.csv"
-GAP = re.compile(r"nan|null|#?n/a|<?na>?|\?|#[a-z/0]+[!?]", re.IGNORECASE)
+GAP = re.compile(r"nan|null|#?n/a|<?na>?|\?|#[a-z/0]+[!?]|(?-i:None)", re.IGNORECASE)
+FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ def _list_table(
         if not (cells[row].strip() and labels[row].strip())
     }
     refuse_rows(table, "has a blank path or label. Fill in or delete", blank)
+    _refuse_splits_in_labels(table, labels)
     labels, merged = _merge_whole_numbers(table, labels)
 
     wanted = [Wanted(cells[row], labels[row], splits[row]) for row in rows]
@@ -88,6 +90,9 @@ def _list_table(
         Entry(row, name, labels[row], splits[row], verified[row], annotators[row].strip())
         for row, name in zip(rows, names, strict=True)
     ]
+    if columns.split is None and not table_split and columns.root is None:
+        entries, unsplit = _split_by_folder(table, entries)
+        findings |= unsplit
     entries.sort(key=lambda entry: walk.folder_order(entry.name))  # as class folders are listed
     votes: list[Vote] = []
     if columns.annotator is not None and len({*names}) < len(names):
@@ -125,6 +130,28 @@ def _short_rows(columns: Columns) -> dict[str, list[str]]:
     problem = f"has {width} columns, but these rows have too few cells. Complete or delete"
     refuse_rows(table, problem, {row: text for row, text in short.items() if len(table.rows[row]) <= needed})
     return {f"Rows have fewer than {width} cells, and the last ones were taken to be blank": name_rows(table, short)}
+
+
+def _refuse_splits_in_labels(table: Table, labels: Sequence[str]) -> None:
+    """In a list with spaces, all that follows the path is the label, as in `sea lion`."""
+    ends = {SPLIT_NAMES.get(label.strip().partition(" ")[2].rpartition(" ")[2].lower()) for label in {*labels}}
+    if len(ends) > 1 and None not in ends:
+        raise NoisyzooError(
+            f"The labels of {table.name} end in a split, as {labels[0]!r} does in row {table.lines[0]}. "
+            "Put commas or tabs between the columns."
+        )
+
+
+def _split_by_folder(table: Table, entries: list[Entry]) -> tuple[list[Entry], dict[str, list[str]]]:
+    """Hugging Face takes the splits from the folders. Any other table may list all photos on purpose."""
+    folder_of = [entry.name.rpartition("/")[0] + "/" for entry in entries]
+    split_of = {folder: split_in_path(folder) for folder in {*folder_of}}
+    if None in split_of.values() or not {"train"} < {*split_of.values()}:
+        return entries, {}
+    if Path(table.name).stem == "metadata":
+        return [each._replace(split=str(split_of[folder])) for each, folder in zip(entries, folder_of, strict=True)], {}
+    apart = sorted(folder for folder, split in split_of.items() if split != "train")
+    return entries, {"Photos in these folders are trained on. To hold them out, add a column split": apart}
 
 
 def _locate(
@@ -179,12 +206,17 @@ def _doubtful_labels(columns: Columns, labels: list[str]) -> dict[str, list[str]
 
     def is_combination(label: str) -> bool:
         parts = re.split(r"\s*[,;|+ ]\s*", label)
-        return len(parts) > 1 and all(part in first for part in parts)
+        return len(parts) > 1 and (all(part in first for part in parts) or bool(re.fullmatch(r"\[.*,.*]", label)))
 
     rivals = [name for name in columns.unused if not headers.header_forms(name).isdisjoint(headers.LABEL)]
+    gaps = [label for label in first if GAP.fullmatch(label) or (label == "-1" and "0" in first)]
+    lone = [label for label, count in Counter(map(str.strip, labels)).items() if label and count == 1]
     findings = {
+        "Most labels occur only once, as measurements or captions would. Check the column of labels": named(
+            lone if 2 * len(lone) > len(labels) >= FEW_ROWS else []
+        ),
         f"Labels were read from the column {table.header[columns.labels[0]]!r}, and not from these columns": rivals,
-        "Labels look like missing values, but were kept as classes": named([*filter(GAP.fullmatch, first)]),
+        "Labels look like missing values, but were kept as classes": named(gaps),
         "Labels look like several labels in one, and each was kept as a class": named([*filter(is_combination, first)]),
     }
     if _is_a_runs(table) and Path(table.name).name != RUN_TEST_LABELS:

@@ -55,8 +55,9 @@ def read_table(path: Path, headers: Collection[str] = ()) -> Table:
     suffix = path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
         raise NoisyzooError(f'{path} is a workbook. Save it as "CSV UTF-8", and give that file.')
-    if path.stat().st_size > MAX_BYTES:
-        raise NoisyzooError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a table.")
+    if suffix == ".json":
+        raise NoisyzooError(f"{path} is JSON. Give a CSV, or a .jsonl file with one object for each photo on a line.")
+    require_readable_size(path)
     try:
         if suffix == ".parquet":
             return _read_parquet(path)
@@ -65,12 +66,19 @@ def read_table(path: Path, headers: Collection[str] = ()) -> Table:
         raise NoisyzooError(f'{path} is not UTF-8 text. Give a folder, or a table saved as "CSV UTF-8".') from None
 
 
+def require_readable_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise NoisyzooError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a table.")
+
+
 def is_data_frame(data: Any) -> bool:
-    return hasattr(data, "itertuples") and hasattr(data, "columns")
+    """Or a pandas series, which is a table of one column and its index."""
+    return hasattr(data, "iloc") and hasattr(data, "index")
 
 
 def table_of(frame: Any, name: str = "the table") -> Table:
     """A pandas table. Its rows are named by its index, which is also a column unless it only counts them."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
     header, lines = [*map(str, frame.columns)], frame.index.tolist()
     _check_length(name, len(frame), header)
     values = frame.astype(object).where(frame.notna(), None)
@@ -182,6 +190,8 @@ def _find_header(head: Sequence[list[str]], headers: Collection[str]) -> tuple[i
     known = KNOWN_HEADERS.union(*(header_forms(name) for name in headers if not name.isdecimal()))
 
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    if head and len(head[0]) == 2 and not head[0][0] and not known.isdisjoint(header_forms(head[0][1])):
+        filled[0] = 2  # pandas leaves its index unnamed
     if not (rows := [at for at, count in enumerate(filled) if count > 1]):
         return 0, [], 0
     first_photo = next((at for at in rows if _names_photo(head[at])), None)
