@@ -47,14 +47,9 @@ class Network:
         """Logits, and the input of the last layer as [B, width]."""
         forward = self.forward if weights is None else self.substituted(weights)
         seen: list[Tensor] = []
-
-        def side_by_side(rows: Tensor) -> Tensor:
-            logits = forward(rows)
-            return torch.cat([logits.float(), seen[-1].flatten(1).float()], 1)
-
         with self.classifier.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
-            both = self.run(side_by_side, images)
-        return both[:, : -self.width], both[:, -self.width :]
+            logits = self.run(forward, images)
+        return logits, self.run(lambda _: seen[-1].flatten(1), images)  # `run` gathers the other processes' rows
 
     def substituted(self, weights: Weights) -> Forward:
         """The module under other weights. Its own batch-norm statistics stay as they are."""
