@@ -14,6 +14,7 @@ class Task:
     epochs: int
     noise_kind: str
     noise_rate: float
+    batch_size: int = 128
 
     @property
     def many_classes(self) -> bool:

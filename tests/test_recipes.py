@@ -48,6 +48,15 @@ def test_settings_follow_the_noise():
     assert [facts("dividemix_cifar10", "lambda_u", noise=spec)[0] for spec in specs] == [0, 25, 0]
 
 
+@pytest.mark.parametrize(
+    ("method", "rate", "published"), [("sop", "lr_u", 10 * 120), ("pencil", "label_lr", 600 * 320)]
+)
+def test_on_frozen_features_a_samples_own_steps_add_up_to_the_published_sum(method, rate, published):
+    for overrides in ({}, {"epochs": 8, "batch_size": 64}):
+        settings = get_recipe(f"{method}_cifar10", {"protocol": "frozen"} | overrides)
+        assert settings.options[rate] * settings.epochs / settings.batch_size == pytest.approx(published / 128)
+
+
 def test_a_published_figure_needs_the_published_settings():
     assert all(published_for(row.settings(seed=3)) == row for row in published_rows())
     assert published_for(get_recipe("complementary_cifar10")).accuracy == "92.04"

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from noisyzoo.method import Task
+from noisyzoo.strategies import method_class
 
 
 def adjustments(method: str, task: Task) -> dict[str, Any]:
@@ -34,7 +35,17 @@ def adjustments(method: str, task: Task) -> dict[str, Any]:
             return {"warmup": task.scaled(3, of=40), "label_lr": 10_000.0}
         case "sop", _, "digits":
             return {"lr_u": 100.0, "lr_v": 100.0}
+        case "sop", _, "frozen":
+            return _as_far_as_published(method, task, "lr_u", "lr_v", epochs=120)
+        case "pencil", _, "frozen":
+            return _as_far_as_published(method, task, "label_lr", epochs=320)
     return {}
+
+
+def _as_far_as_published(method: str, task: Task, *rates: str, epochs: int) -> dict[str, float]:
+    """A sample's own variables move once an epoch, by their rate over the batch size. Keep the sum of those steps."""
+    published = method_class(method).recipe_options(task)
+    return {rate: round(published[rate] * epochs / task.epochs * task.batch_size / 128, 4) for rate in rates}
 
 
 def tuned_settings(method: str, task: Task) -> dict[str, Any]:

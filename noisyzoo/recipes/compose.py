@@ -65,7 +65,7 @@ def compose(
                 f"{method} needs the share of wrong labels, which is unknown for these. Give it with "
                 "--set noise_rate=R. `noisyzoo fit` estimates it, as does --protocol frozen."
             )
-    task = replace(task, noise_rate=rate)
+    task = replace(task, noise_rate=rate, batch_size=asked.batch_size)
     adjusted_loop, _, adjusted_method = sort_overrides(method, tuned_settings(method, task) | adjustments(method, task))
     options = ({"noise_rate": rate} if "noise_rate" in known_options else {}) | kind.recipe_options(task)
     options |= adjusted_method | of_method
