@@ -39,7 +39,7 @@ from noisyzoo.settings import Settings
 from noisyzoo.training.setups import features_of, heads, load_backbone
 from noisyzoo.training.trainer import Trainer
 
-RATES, HOLDOUT, FOLDS = (1e-3, 3e-3, 1e-2), 0.1, 5
+RATES, HOLDOUT, FOLDS = (1e-3, 1e-2), 0.1, 5
 KEPT = (
     *("test_accuracy", "holdout_accuracy", "suspect_f1", "score_average_precision", "suspects", "labels_judged"),
     *("estimated_noise", "realised_noise", "seconds", "hardware"),
