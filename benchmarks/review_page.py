@@ -37,8 +37,8 @@ TIME_OPENING = """new MutationObserver((_, observer) => {
 }).observe(document, {childList: true, subtree: true});"""
 
 
-def write_page(folder: Path, count: int) -> Path:
-    """A fifth of the labels is suspect, and a twentieth of the photos is in pairs. Thumbnails are of a usual size."""
+def write_page(folder: Path, count: int, suspect_above: float = 0.5) -> Path:
+    """A fifth of the scores are above 0.5, and a twentieth of the photos are in pairs. Thumbnails are large."""
     random = np.random.default_rng(0)
     files = [folder / f"{n}.jpg" for n in range(DISTINCT_PHOTOS)]
     for file in files:
@@ -54,7 +54,7 @@ def write_page(folder: Path, count: int) -> Path:
         rows=rows,
         labels=labels,
         scores=scores,
-        suspect=scores > 0.5,
+        suspect=scores > suspect_above,
         guesses=random.integers(CLASSES, size=(count, 5)),
         features=random.standard_normal((count, 384), np.float32),
         stray=random.random(count) < 0.01,
@@ -100,7 +100,7 @@ def speed(folder: Path, photos: int) -> None:
             opening_cpu = cpu_ms()
             for count, key in enumerate(["a", "k", "ArrowRight", "d", "1", "u", "ArrowDown", "a"] * 25, 1):
                 page.keyboard.press(key)
-                page.wait_for_function(f"delays.length === {count}")
+                page.wait_for_function(f"delays.length === {count}", polling=20)
             median, slow, slowest = np.percentile(page.evaluate("delays"), [50, 95, 100])
             print(f"{title}: opens in {np.median(openings):.0f} ms (median of 3), {opening_cpu:.0f} ms of CPU")
             print(f"  200 keys: median {median:.0f} ms, 95th percentile {slow:.0f} ms, slowest {slowest:.0f} ms")
@@ -115,7 +115,7 @@ def speed(folder: Path, photos: int) -> None:
 
 def reloads(folder: Path, count: int, busy: int, private: bool) -> None:
     """Each reload follows a decision at once, without waiting for the page to say that it is saved."""
-    address = write_page(folder, 10 * count).as_uri()
+    address = write_page(folder, 2 * count, suspect_above=0).as_uri()
     load = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(busy)]
     lost, warnings = 0, []
     try:

@@ -6,11 +6,17 @@ import { Inspector } from "./inspector.js";
 import { progress } from "./progress.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
+/** @import { View } from "./views.js" */
 
 export const narrow = matchMedia("(max-width: 799px)"); // as in page.css
+const COUNT_AFTER_MS = 200;
 
 export class Screen {
   #desk;
+  /** @type {{view?: View, actions?: number}} */
+  #counted = {};
+  /** @type {number | undefined} */
+  #timer;
 
   /** @param {Desk} desk @param {Pictures} pictures */
   constructor(desk, pictures) {
@@ -25,11 +31,12 @@ export class Screen {
   }
 
   draw() {
-    this.#drawViews();
     this.#drawToolbar();
-    this.#drawProgress();
     this.cards.draw();
     this.inspector.draw();
+    // Counting takes a pass over every photo, so it follows a decision a moment later and never delays the next card.
+    if (this.#counted.view !== this.#desk.view) this.#drawCounts();
+    else if (this.#counted.actions !== this.#desk.review.decisions.actions.size) this.#timer ??= setTimeout(() => this.#drawCounts(), COUNT_AFTER_MS);
   }
 
   /** Brings the selection into view, and hands it the keys. On a narrow screen, the inspector stands for the card. */
@@ -38,6 +45,14 @@ export class Screen {
     if (focus) target.focus({ preventScroll: true });
     target.scrollIntoView({ block: "nearest" });
     if (narrow.matches) $("views").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  #drawCounts() {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#counted = { view: this.#desk.view, actions: this.#desk.review.decisions.actions.size };
+    this.#drawViews();
+    this.#drawProgress();
   }
 
   #drawViews() {
