@@ -66,3 +66,12 @@ test("the order and the number of merges change nothing", () => {
     for (const log of logs) for (const subject of "ab") assert.deepEqual(standing(log, subject), standing(shuffled, subject));
   }
 });
+
+test("decisions keep their order when the clock stands still or is set back", (context) => {
+  const log = new Decisions(), clock = context.mock.method(Date, "now");
+  const times = [5000, 5000, 1000].map((now) => {
+    clock.mock.mockImplementation(() => now);
+    return decide(log, "a", "cat").time;
+  });
+  assert.ok(times[0] < times[1] && times[1] < times[2]);
+});

@@ -75,7 +75,11 @@ export function byTime({ action: first }, { action: second }) {
   return first.time + first.id < second.time + second.id ? -1 : 1;
 }
 
+let lastTime = 0;
+
+/** Times never repeat or go back, since merges of classes apply in their order. */
 function stamp() {
   const [high, low] = crypto.getRandomValues(new Uint32Array(2));
-  return { id: high.toString(36) + low.toString(36), by: "", time: new Date().toISOString() };
+  lastTime = Math.max(Date.now(), lastTime + 1);
+  return { id: high.toString(36) + low.toString(36), by: "", time: new Date(lastTime).toISOString() };
 }
