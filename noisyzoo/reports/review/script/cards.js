@@ -47,6 +47,7 @@ export class Cards {
     $("empty").hidden = items.length > 0;
     $("pager").hidden = items.length <= PAGE;
     $("page").textContent = `${number(first + 1)}–${number(first + shown.length)} of ${number(items.length)}`;
+    $("place").textContent = items.length ? `${number(at + 1)} of ${number(items.length)}` : "";
     $button("previous-page").disabled = !first;
     $button("next-page").disabled = first + PAGE >= items.length;
   }
@@ -102,6 +103,11 @@ function captions(review, item) {
     const labels = new Set(item.photos.map((photo) => review.outcomes[photo].label));
     return [["group", counted(item.photos.length, "photo")], [labels.size > 1 ? "conflict" : "label", [...labels].join(", ")]];
   }
-  const { photo } = item, offered = item.kind === "label" || review.outcomes[photo].state === "change";
-  return [["given", review.given(photo)], ...(offered ? [[suggestionCaption(review, photo), review.suggestion(photo) ?? "–"]] : [])];
+  const { photo } = item, { state } = review.outcomes[photo], given = ["given", review.given(photo)];
+  if (item.kind === "dispute" && state === "disputed") {
+    const opinions = [...review.opinions("photo", photo), ...review.opinions("copy", photo)];
+    return [given, ["said", [...new Set(opinions.map(({ change }) => change.label ?? change.choice))].join(", ")]];
+  }
+  const offered = item.kind === "label" || state === "change" || review.suspects.has(photo);
+  return offered ? [given, [suggestionCaption(review, photo), review.suggestion(photo) ?? "–"]] : [given];
 }

@@ -80,9 +80,11 @@ function photoChoices(review, photo, kind) {
   const disputed = kind === "dispute" ? review.opinions("photo", photo).flatMap(({ change }) => change.label ?? []) : [];
   const numbered = [...new Set([...disputed.map((name) => review.merged(name)), ...review.guesses(photo)])].slice(0, 9);
   const accept = { key: "a", text: "Accept", short: "Accept", chosen: outcome.state === "change", changes: () => changes(suggestion) };
+  // Beside Drop alone, Keep would seem to be about the photo, though it verifies the label too.
+  const keep = kind === "label" ? "Keep" : `Keep as ${given}`;
   return [
     ...(suggestion === undefined ? [] : [accept]),
-    { key: "k", text: "Keep", short: "Keep", chosen: outcome.state === "keep", changes: () => changes(given) },
+    { key: "k", text: keep, short: "Keep", chosen: outcome.state === "keep", changes: () => changes(given) },
     { key: "d", text: "Drop", short: "Drop", chosen: outcome.state === "drop", changes: () => changes(undefined) },
     { key: "l", text: "Label…", picks: true, changes },
     ...numbered.map((name, place) => ({ key: `${place + 1}`, text: name, changes: () => changes(name) })),

@@ -27,6 +27,7 @@ export function connectControls(desk, screen, pictures) {
   function choose(key, { advance = true, focus = true } = {}) {
     const choice = desk.choices().find((each) => each.key === key), item = desk.selected;
     if (!choice) return;
+    announce();
     if (!choice.picks) return act(() => desk.decide(choice, { advance }), { focus, reveal: advance });
     const photos = desk.ticked.size || !item || "names" in item ? [] : "photo" in item ? [item.photo] : item.photos;
     const likeliest = photos.flatMap((photo) => review.guesses(photo));

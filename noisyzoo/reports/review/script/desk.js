@@ -57,8 +57,8 @@ export class Desk {
   choices() {
     const [first] = this.ticked;
     if (!first) return this.selected ? choicesFor(this.review, this.selected) : [];
-    return choicesFor(this.review, first).filter(({ key }) => !/\d/.test(key)).map(({ key, text, picks }) => ({
-      key, text, picks, bulk: true, changes: (label) => bulkChanges(this.review, [...this.ticked], key, label),
+    return choicesFor(this.review, first).filter(({ key }) => !/\d/.test(key)).map(({ key, text, short, picks }) => ({
+      key, text: "photo" in first ? (short ?? text) : text, picks, bulk: true, changes: (label) => bulkChanges(this.review, [...this.ticked], key, label),
     }));
   }
 

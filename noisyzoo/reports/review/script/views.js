@@ -52,19 +52,19 @@ export function makeViews(review) {
     {
       id: "strays",
       title: "Strays",
-      advice: "These photos look like none of the classes. Drop those that do not belong.",
+      advice: "These photos look like none of the classes. Drop those that do not belong, and check the labels of the rest.",
       items: ofPhotos(data.strays, "stray"),
     },
     {
       id: "copies",
       title: "Near-copies",
-      advice: "Each group looks like one photo. Groups with conflicting labels come first.",
+      advice: "Each group may be one photo. Keep all where they differ. Conflicting labels come first.",
       items: () => groups.filter(({ kind }) => kind === "copies"),
     },
     {
       id: "leaks",
       title: "Leaks into test",
-      advice: "These test photos have near-copies that the model learns from, which flatters its accuracy.",
+      advice: "The model may have learnt from copies of these test photos. Keep all where they differ.",
       items: () => groups.filter(({ kind }) => kind === "leak"),
     },
     {
