@@ -116,3 +116,16 @@ test("progress counts agreement one by one, and scales what remains by it", () =
   assert.ok(Math.abs(Math.log(oddsCorrection([0.9, 0.8], 1)) - best) < 2e-3);
   assert.ok(Math.abs(remaining - sigmoid(0.3, best) - sigmoid(0.2, best) - sigmoid(0.1, best)) < 2e-3);
 });
+
+test("deciding photos that are not suspect leaves the agreement with the suspects in view", () => {
+  const count = 60, data = pageData({ given: Array(count).fill(0), splits: "t".repeat(count), scores: Array(count).fill(500) });
+  const { recent, agreed } = progress(new Person("Ann", data).press("aak").goTo("all", 3).press("k".repeat(55)).review);
+  assert.deepEqual([recent, agreed], [3, 2]);
+});
+
+test("Keep names the label that it verifies on a stray, unless it applies to many", () => {
+  const { desk } = new Person("Ann", pageData({ strays: [1, 2] })).goTo("strays");
+  assert.equal(desk.choices()[0].text, "Keep as dog");
+  desk.tickAllOpen();
+  assert.equal(desk.choices()[0].text, "Keep");
+});

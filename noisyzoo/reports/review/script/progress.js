@@ -5,9 +5,9 @@ const RECENT = 50;
 
 /** @param {Review} review */
 export function progress(review) {
-  const { scores } = review.data, recent = recentlyJudged(review);
+  const { scores } = review.data, recent = recentlyJudged(review, () => true);
   const isWrong = (/** @type {Photo} */ photo) => review.outcomes[photo].state !== "keep";
-  const suspects = recent.filter((photo) => review.suspects.has(photo));
+  const suspects = recentlyJudged(review, (photo) => review.suspects.has(photo));
   const odds = oddsCorrection(recent.map((photo) => scores[photo] / 1000), recent.filter(isWrong).length);
   const tally = { open: 0, keep: 0, change: 0, drop: 0, merged: 0, disputed: 0 };
   let remaining = 0;
@@ -20,15 +20,15 @@ export function progress(review) {
   return { tally, remaining, recent: suspects.length, agreed: suspects.filter(isWrong).length };
 }
 
-/** The last photos whose present label a person judged one by one. @param {Review} review */
-function recentlyJudged(review) {
+/** The last photos whose present label a person judged one by one. @param {Review} review @param {(photo: Photo) => boolean} counts */
+function recentlyJudged(review, counts) {
   /** @type {Set<Photo>} */
   const photos = new Set();
   for (const action of [...review.decisions.actions.values()].reverse()) {
     const [change] = action.changes;
     if (action.bulk || change?.about !== "photo") continue;
     const [photo] = review.photosOf(change.subject);
-    if (photo === undefined || review.isTest(photo) || review.verified.has(photo) || review.data.scores[photo] < 0) continue;
+    if (photo === undefined || !counts(photo) || review.isTest(photo) || review.verified.has(photo) || review.data.scores[photo] < 0) continue;
     const stands = review.opinions("photo", photo).some((opinion) => opinion.action === action);
     if (stands && ["keep", "change", "drop"].includes(review.outcomes[photo].state)) photos.add(photo);
     if (photos.size === RECENT) break;
