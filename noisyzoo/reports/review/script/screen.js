@@ -83,6 +83,6 @@ export class Screen {
     const { tally, remaining, recent, agreed } = progress(this.#desk.review);
     $("tally").textContent = `${number(tally.change)} relabelled, ${number(tally.keep)} kept, ${number(tally.drop)} dropped.`;
     $("agreement").textContent = recent ? `You agreed with ${agreed} of the last ${counted(recent, "suspect")}.` : "";
-    $("remaining").textContent = `About ${counted(remaining, "wrong label")} left.`;
+    $("remaining").textContent = `About ${counted(remaining, "wrong label")} left that the model can find.`;
   }
 }
