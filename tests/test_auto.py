@@ -117,3 +117,15 @@ def test_a_brief_run_is_regularised_only_while_its_network_can_judge():
     assert loss.item() == pytest.approx(torch.nn.functional.cross_entropy(logits, labels).item(), abs=0.02)
     weak.load_state_dict(able.state_dict())
     assert (weak.views, weak.phase) == (able.views, able.phase)
+
+
+@pytest.mark.parametrize(("skill", "people", "overrules"), [(4.0, True, True), (4.0, False, False), (1.2, True, False)])
+def test_labels_lose_their_say_only_where_people_err_and_the_network_is_sure(skill, people, overrules):
+    torch.manual_seed(0)
+    truth, clarity = torch.arange(4000) % 5, torch.rand(4000)
+    logits = (skill * (1 + clarity))[:, None] * torch.eye(5)[truth] + torch.randn(4000, 5)
+    wrong = torch.rand(4000) < (0.5 - 0.4 * clarity if people else 0.3)
+    labels = (truth + wrong * torch.randint(1, 5, (4000,))) % 5
+    found = refitted(logits, labels, look_alike_factor=2.0).posterior
+    off_plain, off_sharper = ((found - refitted(logits, labels, sharpness=k).posterior).abs().sum() for k in (2, 4))
+    assert off_sharper < off_plain / 3 if overrules else off_plain == 0 < off_sharper

@@ -12,7 +12,8 @@ from noisyzoo.scoring.noise_estimate import NoiseEstimate, estimate_noise
 from noisyzoo.scoring.noise_model import Posterior, calibrate, posterior_under
 
 MIN_CLASS_SIZE = 5  # with fewer samples, too little is known about a class to call any of them wrong
-# Learning again from corrected labels undoes systematic confusions. A share of the given ones keeps it from drifting.
+# Learning again from corrected labels undoes systematic confusions, but it drifts where classes overlap.
+# So the rounds are few, and the given labels keep a share.
 ROUNDS, GIVEN_SHARE = 4, 0.15
 LOOK_ALIKE_SMOOTHING = 4.0  # where errors gather on look-alikes, the fine detail of the classes' borders is noise
 

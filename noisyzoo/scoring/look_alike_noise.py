@@ -16,7 +16,7 @@ SHARPNESS = 3.0  # of the true classes over the labeller's glance; the labels ca
 LEAST_NOISE, LEAST_TREND, TREND_SHARE = 0.03, 0.04, 0.8
 
 
-def errs_on_look_alikes(logits: ClassTable, cautious: Posterior, labels: Tensor) -> bool:
+def errs_on_look_alikes(logits: ClassTable, cautious: Posterior, labels: Tensor, sure: float = SURE_ENOUGH) -> bool:
     """Whether labels are wrong more often the less typical the sample, as people's are and random flips are not.
 
     Clean labels, two classes or a weak classifier would show such a trend only through the classifier's mistakes.
@@ -28,7 +28,7 @@ def errs_on_look_alikes(logits: ClassTable, cautious: Posterior, labels: Tensor)
             logits, values=logits.values * cluster_scale(logits.values, cautious.values).clamp(1, SHARPNESS)
         )
     slope, error = trend(logits, labels)
-    return bool(logits.softmax().values.amax(1).mean() >= SURE_ENOUGH) and slope - error > LEAST_TREND
+    return bool(logits.softmax().values.amax(1).mean() >= sure) and slope - error > LEAST_TREND
 
 
 def posterior_with_look_alikes(

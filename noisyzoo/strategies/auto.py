@@ -8,14 +8,16 @@ from noisyzoo.method import Task
 from noisyzoo.options import in_range
 from noisyzoo.scoring.agreement import RELIABLE, SURE_ENOUGH, agreement
 from noisyzoo.scoring.balance import balanced
-from noisyzoo.scoring.class_table import MIN_CANDIDATES, likeliest_classes
-from noisyzoo.scoring.noise_model import posterior_under
+from noisyzoo.scoring.class_table import MIN_CANDIDATES, ClassTable, likeliest_classes
+from noisyzoo.scoring.look_alike_noise import errs_on_look_alikes
+from noisyzoo.scoring.noise_model import calibrate, posterior_under
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
 
 # Below this the labels stay as given: a weak network takes its own mistakes for noise, and then learns them.
 UNRELIABLE = 0.5
+SURE_ENOUGH_TO_OVERRULE = 0.9  # on the borders between classes, where a less sure network errs more than people
 EM_ROUNDS, BRIEF_BELOW_EPOCHS = 10, 30
 
 
@@ -28,6 +30,7 @@ class Auto(Strategy):
     posterior: Tensor
     trust: Tensor
     sureness: Tensor
+    look_alikes: Tensor
     estimated_noise: Tensor
 
     def __init__(
@@ -41,22 +44,24 @@ class Auto(Strategy):
         mixup_alpha: float = 1.0,
         strong: bool = True,
         brief: bool = False,
+        look_alike_factor: float = 1.0,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.warmup, self.sharpness = in_range("warmup", warmup, 0), in_range("sharpness", sharpness, 0, ends="(]")
         self.cautious, self.strong, self.brief = cautious, strong, brief
-        self.regularised = not brief
+        self.look_alike_factor, self.regularised = in_range("look_alike_factor", look_alike_factor, 1), not brief
         self.mixer = Mixer(mixup_alpha) if mixup_alpha else None
         self.register_buffer("posterior", torch.zeros(num_samples, num_classes))
         self.register_buffer("trust", torch.tensor(0.0))
         self.register_buffer("estimated_noise", torch.tensor(0.0))
         self.register_buffer("sureness", torch.tensor(1.0))
+        self.register_buffer("look_alikes", torch.tensor(False))
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
         options: dict[str, Any] = {"warmup": task.scaled(20, of=200)}
         if task.protocol == "frozen":  # unlike a whole network, a linear head cannot sharpen itself much further
-            return options | {"sharpness": 3.0}
+            return options | {"sharpness": 3.0, "look_alike_factor": 2.0}
         return options | ({"brief": True} if task.epochs < BRIEF_BELOW_EPOCHS else {})
 
     @classmethod
@@ -78,10 +83,15 @@ class Auto(Strategy):
 
     @torch.no_grad()
     def refit(self, logits: Tensor, labels: Tensor) -> None:
+        first = self.refitted_epoch < 0
         super().refit(logits, labels)
         labels = labels.long().cpu()
         logits = balanced(self.sharpness * logits.float().cpu(), labels)
-        prior = likeliest_classes([(slice(None), logits)], labels, self.num_classes, MIN_CANDIDATES).softmax()
+        table = likeliest_classes([(slice(None), logits)], labels, self.num_classes, MIN_CANDIDATES)
+        # Asked only once, since a network that has learnt its own targets no longer shows how often it errs.
+        if first and self.look_alike_factor > 1:
+            self.look_alikes.fill_(_errs_on_look_alikes(table, labels))
+        prior = table.softmax(self.look_alike_factor if self.look_alikes else 1.0)
         posterior, sureness = posterior_under(prior, labels, iterations=EM_ROUNDS), prior.values.amax(1)
         earned = (agreement(prior.best(), sureness, labels).reliability - UNRELIABLE) / (RELIABLE - UNRELIABLE)
         doubts = posterior.doubts(labels)
@@ -127,5 +137,12 @@ class Auto(Strategy):
         return bool(self.trust >= 1 and self.sureness >= SURE_ENOUGH)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
-        state.setdefault(prefix + "sureness", self.sureness)  # state version 1 lacks it
+        for name in ("sureness", "look_alikes"):  # state version 1 lacks them
+            state.setdefault(prefix + name, self.get_buffer(name))
         super()._load_from_state_dict(state, prefix, *arguments)
+
+
+def _errs_on_look_alikes(scores: ClassTable, labels: Tensor) -> bool:
+    logits = calibrate(scores, labels)(scores)
+    cautious = posterior_under(logits.softmax(), labels, iterations=EM_ROUNDS)
+    return errs_on_look_alikes(logits, cautious, labels, SURE_ENOUGH_TO_OVERRULE)
