@@ -42,7 +42,7 @@ from noisyzoo.training.trainer import Trainer
 RATES, HOLDOUT, FOLDS = (1e-3, 1e-2), 0.1, 5
 KEPT = (
     *("test_accuracy", "holdout_accuracy", "suspect_f1", "score_average_precision", "suspects", "labels_judged"),
-    *("estimated_noise", "realised_noise", "seconds", "hardware"),
+    *("estimated_noise", "realised_noise", "hardware"),
 )
 CPU = torch.device("cpu")
 Arrays = dict[str, np.ndarray]  # which joblib shares between processes
@@ -91,7 +91,7 @@ def with_cleanlab(settings: Settings, data: ImageData) -> dict[str, Any]:
     from cleanlab.rank import get_label_quality_scores
     from sklearn.model_selection import StratifiedKFold
 
-    started, train, labels = time.perf_counter(), data.train, data.train.labels.numpy()
+    train, labels = data.train, data.train.labels.numpy()
     probabilities = np.zeros((len(train), len(data.class_names)))
     for seen, unseen in StratifiedKFold(FOLDS, shuffle=True, random_state=settings.seed).split(labels, labels):
         fold = trained(settings, ImageData(data.class_names, *(train.take(torch.tensor(r)) for r in (seen, unseen))))
@@ -99,8 +99,7 @@ def with_cleanlab(settings: Settings, data: ImageData) -> dict[str, Any]:
     suspect = torch.from_numpy(find_label_issues(labels, probabilities, n_jobs=1))
     scores = torch.from_numpy(1 - get_label_quality_scores(labels, probabilities))
     final = trained(settings, replace(data, train=train.take((~suspect).nonzero()[:, 0])))
-    seconds = round(time.perf_counter() - started, 1)
-    return results_of(final) | detection_metrics(scores, suspect, train) | {"seconds": seconds}
+    return results_of(final) | detection_metrics(scores, suspect, train)
 
 
 def measure(run: Run, overrides: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
@@ -111,6 +110,7 @@ def measure(run: Run, overrides: dict[str, Any], arrays: Arrays) -> dict[str, An
     test = None if run.tuning else Split(tensors["test"], tensors["test_labels"], [])
     data = cut_down(ImageData(tuple(map(str, range(int(tensors["true"].max()) + 1))), train, test), settings)
     line = {"board": run.board.name, "entrant": run.entrant, "seed": run.seed, "lr": settings.lr, "tuning": run.tuning}
+    started = time.process_time()  # which other work on the machine hardly changes
     try:
         if run.entrant == CLEANLAB:
             results = with_cleanlab(settings, data)
@@ -120,6 +120,7 @@ def measure(run: Run, overrides: dict[str, Any], arrays: Arrays) -> dict[str, An
     except noisyzoo.NoisyzooError as error:
         return line | {"error": str(error)}
     kept = {name: results[name] for name in KEPT if name in results}
+    kept["seconds"] = round(time.process_time() - started, 1)
     return line | {name: round(value, 4) if isinstance(value, float) else value for name, value in kept.items()}
 
 
