@@ -146,6 +146,6 @@ class _Judging:
         table = [
             (position[vote.row], each, number[tidy_label(vote.label)]) for vote, each in zip(votes, who, strict=True)
         ]
-        consensus = find_consensus(judge.posterior, torch.tensor(table), torch.where(verified, labels, -1))
+        consensus = find_consensus(judge.posterior.prior, torch.tensor(table), torch.where(verified, labels, -1))
         annotators = zip(names.tolist(), cast.tolist(), consensus.reliability.tolist(), strict=True)
         return judge, Lesson(rows, consensus.posterior), sorted(annotators, key=lambda each: each[2])
