@@ -2,8 +2,9 @@
 
 python benchmarks/audit.py accuracy PHOTOS...
 python benchmarks/audit.py strays PHOTOS PHOTOS...      # each set gets 5% of each other one
+python benchmarks/audit.py unseen                       # CIFAR-10 with strays from a class that it lost
 python benchmarks/audit.py copies PHOTOS...
-python benchmarks/audit.py cifair duplicates_cifar10.csv [--background N]
+python benchmarks/audit.py cifair duplicates_cifar10.csv
 python benchmarks/audit.py votes votes.csv truth.csv    # truth.csv has the columns path and true
 """
 
@@ -40,7 +41,8 @@ from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import find_strays
 
-STRAY_SHARE, COPIES_OF_EACH_KIND = 0.05, 15
+STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE = 0.05, 15, 4000
+STRAY_COLUMNS = ["Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
 Rows = Iterator[list[object]]
 
 
@@ -67,6 +69,11 @@ def embedded(photos: UserData, options: argparse.Namespace) -> Tensor:
     return embed_photos(backbone, photos, Steps(quiet=True))
 
 
+def cifar_features(pixels: Tensor, options: argparse.Namespace) -> Tensor:
+    backbone = choose_start(options.model, options.image_size).backbone(2, choose_device())
+    return FeatureCache(backbone).features(pixels, Steps(quiet=False))
+
+
 def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], list[dict]]:
     with tempfile.TemporaryDirectory() as out:
         run = noisyzoo.fit(data, out=out, model=options.model, image_size=options.image_size, quiet=True)
@@ -84,25 +91,38 @@ def accuracy(options: argparse.Namespace) -> Rows:
         yield [path.name, found["scored_samples"], *scores, found["strays"], found["photos_in_copy_groups"], pairs]
 
 
+def planted(own: Tensor, labels: np.ndarray, foreign: Tensor) -> list[object]:
+    """The cells under STRAY_COLUMNS. The strays get random labels, and then all the same one."""
+    rng, num_classes = np.random.default_rng(0), int(labels.max()) + 1
+    count = round(len(own) * STRAY_SHARE / (1 - STRAY_SHARE))
+    both = torch.cat([own, foreign[rng.choice(len(foreign), count, replace=False)]])
+    neighbours, groups = nearest_neighbours(both, NEIGHBOURS), torch.arange(len(both))
+    spread, together = (
+        find_strays(both, torch.from_numpy(np.append(labels, given)), num_classes, groups, neighbours)
+        for given in (rng.integers(num_classes, size=count), np.zeros(count, int))
+    )
+    hits, sure, hits_together = (int(each[-count:].sum()) for each in (spread.likely, spread.sure, together.likely))
+    shares = (hits / count, hits / max(1, int(spread.likely.sum())), sure / count)
+    return [*(f"{share:.0%}" for share in shares), int(spread.sure.sum()) - sure, f"{hits_together / count:.0%}"]
+
+
 def strays(options: argparse.Namespace) -> Rows:
-    yield ["Set", "Strays from", "Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
+    yield ["Set", "Strays from", *STRAY_COLUMNS]
     photos = {path.name: check_user_data(list_user_data(path)) for path in options.paths}
-    features = {name: embedded(each, options) for name, each in photos.items()}
+    features = {name: embedded(each, options)[each.train] for name, each in photos.items()}
     for name, other in permutations(photos, 2):
-        own, rng, num_classes = photos[name].train, np.random.default_rng(0), len(photos[name].class_names)
-        count = round(len(own) * STRAY_SHARE / (1 - STRAY_SHARE))
-        both = torch.cat([features[name][own], features[other][rng.choice(photos[other].train, count, replace=False)]])
-        neighbours, groups = nearest_neighbours(both, NEIGHBOURS), torch.arange(len(both))
-        spread, together = (
-            find_strays(
-                both, torch.from_numpy(np.append(photos[name].labels[own], labels)), num_classes, groups, neighbours
-            )
-            for labels in (rng.integers(num_classes, size=count), np.zeros(count, int))
-        )
-        hits, sure, hits_together = (int(each[-count:].sum()) for each in (spread.likely, spread.sure, together.likely))
-        shares = (hits / count, hits / max(1, int(spread.likely.sum())), sure / count)
-        wronged = int(spread.sure.sum()) - sure
-        yield [name, other, *(f"{share:.0%}" for share in shares), wronged, f"{hits_together / count:.0%}"]
+        yield [name, other, *planted(features[name], photos[name].labels[photos[name].train], features[other])]
+
+
+def unseen(options: argparse.Namespace) -> Rows:
+    """Strays of the same make as the set: CIFAR-10 loses one class, and gets some of its images back."""
+    yield ["CIFAR-10 without", *STRAY_COLUMNS]
+    cifar = load_benchmark("cifar10", None, size=32)
+    train = cifar.splits["train"]
+    features, labels = cifar_features(train.images[:CIFAR_SAMPLE], options), train.labels[:CIFAR_SAMPLE].numpy()
+    for label, name in enumerate(cifar.class_names):
+        own = labels != label
+        yield [name, *planted(features[own], labels[own] - (labels[own] > label), features[~own])]
 
 
 def copies(options: argparse.Namespace) -> Rows:
@@ -122,23 +142,20 @@ def copies(options: argparse.Namespace) -> Rows:
 
 
 def cifair(options: argparse.Namespace) -> Rows:
-    """The pairs are hidden among the first `background` training images."""
-    pairs = np.loadtxt(options.paths[0], delimiter=",", skiprows=1, usecols=(0, 1, 3), dtype=int)
-    splits, backbone = load_benchmark("cifar10", None, size=32).splits, choose_start(options.model, options.image_size)
-    train, test = np.union1d(np.arange(options.background), pairs[:, 1]), np.unique(pairs[:, 0])
-    pixels = torch.cat(
-        [splits[name].images[torch.from_numpy(rows)] for name, rows in {"train": train, "test": test}.items()]
-    )  # type: ignore[misc]
-    features = FeatureCache(backbone.backbone(2, choose_device())).features(pixels, Steps(quiet=False))
+    """The pairs are looked for among all 60,000 images."""
+    test, train, judgements = np.loadtxt(options.paths[0], int, delimiter=",", skiprows=1, usecols=(0, 1, 3)).T
+    splits = load_benchmark("cifar10", None, size=32).splits
+    pixels, first_test = torch.cat([splits["train"].images, splits["test"].images]), len(splits["train"].labels)
+    features = cifar_features(pixels, options)
     sketches = np.stack([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
     groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
-    found = groups[train.searchsorted(pairs[:, 1])] == groups[len(train) + test.searchsorted(pairs[:, 0])]
+    found = groups[train] == groups[first_test + test]
     yield ["ciFAIR's judgement", "Pairs", "Found"]
-    for judgement in np.unique(pairs[:, 2]):
-        yield [judgement, (pairs[:, 2] == judgement).sum(), f"{found[pairs[:, 2] == judgement].mean():.0%}"]
-    yield ["all", len(pairs), f"{found.mean():.0%}"]
-    grouped = np.bincount(groups[: options.background])[groups[: options.background]] > 1
-    yield ["background images with a near-copy among themselves", options.background, f"{grouped.mean():.1%}"]
+    for number, name in enumerate(["exact duplicate", "near-duplicate", "very similar"]):
+        yield [name, (judgements == number).sum(), f"{found[judgements == number].mean():.0%}"]
+    yield ["all", len(found), f"{found.mean():.0%}"]
+    leaked = np.flatnonzero(np.isin(groups[first_test:], groups[:first_test]))
+    yield ["not listed", "", f"{len(np.setdiff1d(leaked, test))} test images"]
 
 
 def votes(options: argparse.Namespace) -> Rows:
@@ -190,14 +207,15 @@ def votes(options: argparse.Namespace) -> Rows:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    measures = {each.__name__: each for each in (accuracy, strays, copies, cifair, votes)}
+    measures = {each.__name__: each for each in (accuracy, strays, unseen, copies, cifair, votes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("paths", type=Path, nargs="*")
     parser.add_argument("--model")
     parser.add_argument("--image-size", type=int)
-    parser.add_argument("--background", type=int, default=50_000)
     options = parser.parse_args(arguments)
+    if len(options.paths) < (needed := {"unseen": 0, "strays": 2, "votes": 2}.get(options.measure, 1)):
+        parser.error(f"{options.measure} needs {needed} path{'s' * (needed > 1)}")
     try:
         with warnings.catch_warnings(action="ignore"):
             for number, cells in enumerate(measures[options.measure](options)):
