@@ -6,6 +6,7 @@ python benchmarks/audit.py unseen                       # CIFAR-10 with strays f
 python benchmarks/audit.py copies PHOTOS...
 python benchmarks/audit.py cifair duplicates_cifar10.csv
 python benchmarks/audit.py votes votes.csv truth.csv    # truth.csv has the columns path and true
+python benchmarks/audit.py rounds PHOTOS truth.csv
 """
 
 import argparse
@@ -32,7 +33,7 @@ from noisyzoo.data.images import open_image
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
 from noisyzoo.data.user.survey import SKETCH_SIDE
 from noisyzoo.features.cache import FeatureCache
-from noisyzoo.fitting.audit import group_near_copies
+from noisyzoo.fitting.audit import audit_photos, group_near_copies
 from noisyzoo.fitting.embedding import embed_photos
 from noisyzoo.fitting.start import choose_start
 from noisyzoo.runtime.hardware import choose_device
@@ -41,7 +42,7 @@ from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import find_strays
 
-STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE = 0.05, 15, 4000
+STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE, ROUNDS = 0.05, 15, 4000, 5
 STRAY_COLUMNS = ["Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
 Rows = Iterator[list[object]]
 
@@ -78,6 +79,13 @@ def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], l
     with tempfile.TemporaryDirectory() as out:
         run = noisyzoo.fit(data, out=out, model=options.model, image_size=options.image_size, quiet=True)
         return run.results, run.labels, run.annotators
+
+
+def true_labels(photos: UserData, table: Path) -> np.ndarray:
+    """Photos that the table lacks keep their label."""
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        truth = {Path(row["path"]).name: photos.class_names.index(row["true"]) for row in csv.DictReader(file)}
+    return np.array([*map(truth.get, (Path(name).name for name in photos.listing.names), photos.labels)])
 
 
 def accuracy(options: argparse.Namespace) -> Rows:
@@ -167,9 +175,7 @@ def votes(options: argparse.Namespace) -> Rows:
 
     table, truth_table = options.paths
     photos = check_user_data(list_user_data(table))
-    with truth_table.open(encoding="utf-8-sig", newline="") as file:
-        truth = {Path(row["path"]).name: row["true"] for row in csv.DictReader(file)}
-    true = np.array([photos.class_names.index(truth[Path(name).name]) for name in photos.listing.names])
+    true = true_labels(photos, truth_table)
     names = sorted({vote.annotator for vote in photos.listing.votes})
     cast = np.full((len(true), len(names)), np.nan)
     for vote in photos.listing.votes:
@@ -206,15 +212,29 @@ def votes(options: argparse.Namespace) -> Rows:
     )
 
 
+def rounds(options: argparse.Namespace) -> Rows:
+    """After each audit, the suspects get their true labels and are marked as verified."""
+    photos = check_user_data(list_user_data(options.paths[0]))
+    features, true, scored = embedded(photos, options), true_labels(photos, options.paths[1]), photos.scored
+    verified = np.zeros(len(true), bool)
+    yield ["Round", "Wrong labels", "Suspects", "Rightly so", "Asked before"]
+    for number in range(1, ROUNDS + 1):
+        wrong, asked = photos.labels != true, scored[audit_photos(photos, features, seed=0).suspect[scored]]
+        yield [number, wrong[scored].sum(), len(asked), wrong[asked].sum(), verified[asked].sum()]
+        verified[asked] = True
+        listing = replace(photos.listing, verified=verified.tolist())
+        photos = replace(photos, listing=listing, labels=np.where(verified, true, photos.labels))
+
+
 def main(arguments: list[str] | None = None) -> None:
-    measures = {each.__name__: each for each in (accuracy, strays, unseen, copies, cifair, votes)}
+    measures = {each.__name__: each for each in (accuracy, strays, unseen, copies, cifair, votes, rounds)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("paths", type=Path, nargs="*")
     parser.add_argument("--model")
     parser.add_argument("--image-size", type=int)
     options = parser.parse_args(arguments)
-    if len(options.paths) < (needed := {"unseen": 0, "strays": 2, "votes": 2}.get(options.measure, 1)):
+    if len(options.paths) < (needed := {"unseen": 0, "strays": 2, "votes": 2, "rounds": 2}.get(options.measure, 1)):
         parser.error(f"{options.measure} needs {needed} path{'s' * (needed > 1)}")
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 import noisyzoo
 from noisyzoo.checkpoints.format import load_checkpoint
 from noisyzoo.cli import main
+from noisyzoo.fitting import embedding
 from noisyzoo.fitting.judged_labels import PENALTY_PER_FEATURE
 from noisyzoo.fitting.plan import make_plan
 from noisyzoo.fitting.start import choose_start
@@ -141,6 +144,15 @@ def test_a_timm_model_of_ones_own_is_the_backbone(tmp_path):
     own.set_input_size(64)
     smaller = choose_start(tmp_path, 64).backbone(3, torch.device("cpu"))
     torch.testing.assert_close(smaller.network.pos_embed, own.pos_embed)
+
+
+@pytest.mark.parametrize(("batches", "forecast"), [(20, []), (304, ["10 minutes"]), (3604, ["2.0 hours"])])
+def test_a_long_wait_is_announced_once(batches, forecast, monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(embedding, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    for _ in embedding.ForecastingSteps(quiet=False).track(range(batches), batches, "Computing features"):
+        now[0] += 2
+    assert re.findall(r"will take about (.*?)\. ", capsys.readouterr().err) == forecast
 
 
 @pytest.mark.parametrize("mirror_swaps_classes", [False, True])
