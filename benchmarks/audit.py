@@ -159,7 +159,7 @@ def cifair(options: argparse.Namespace) -> Rows:
     groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
     found = groups[train] == groups[first_test + test]
     yield ["ciFAIR's judgement", "Pairs", "Found"]
-    for number, name in enumerate(["exact duplicate", "near-duplicate", "very similar"]):
+    for number, name in {1: "near-duplicate", 2: "very similar"}.items():  # CIFAR-10 has no exact ones
         yield [name, (judgements == number).sum(), f"{found[judgements == number].mean():.0%}"]
     yield ["all", len(found), f"{found.mean():.0%}"]
     leaked = np.flatnonzero(np.isin(groups[first_test:], groups[:first_test]))
