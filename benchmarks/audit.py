@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
+from typing import cast
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -127,7 +128,8 @@ def unseen(options: argparse.Namespace) -> Rows:
     yield ["CIFAR-10 without", *STRAY_COLUMNS]
     cifar = load_benchmark("cifar10", None, size=32)
     train = cifar.splits["train"]
-    features, labels = cifar_features(train.images[:CIFAR_SAMPLE], options), train.labels[:CIFAR_SAMPLE].numpy()
+    features = cifar_features(cast(Tensor, train.images)[:CIFAR_SAMPLE], options)
+    labels = train.labels[:CIFAR_SAMPLE].numpy()
     for label, name in enumerate(cifar.class_names):
         own = labels != label
         yield [name, *planted(features[own], labels[own] - (labels[own] > label), features[~own])]
@@ -153,9 +155,9 @@ def cifair(options: argparse.Namespace) -> Rows:
     """The pairs are looked for among all 60,000 images."""
     test, train, judgements = np.loadtxt(options.paths[0], int, delimiter=",", skiprows=1, usecols=(0, 1, 3)).T
     splits = load_benchmark("cifar10", None, size=32).splits
-    pixels, first_test = torch.cat([splits["train"].images, splits["test"].images]), len(splits["train"].labels)
-    features = cifar_features(pixels, options)
-    sketches = np.stack([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
+    pixels = torch.cat([cast(Tensor, splits[name].images) for name in ("train", "test")])
+    features, first_test = cifar_features(pixels, options), len(splits["train"].labels)
+    sketches = np.array([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
     groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
     found = groups[train] == groups[first_test + test]
     yield ["ciFAIR's judgement", "Pairs", "Found"]

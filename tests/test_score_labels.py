@@ -64,6 +64,15 @@ def test_weak_features_come_with_a_warning():
         score_labels(true, features=features)
 
 
+def test_the_estimate_after_a_review_comes_with_a_warning():
+    features, true = clusters([80] * 5)
+    labels = corrupt(true, 0.3)
+    reviewed = score_labels(labels, features=features).suspect
+    with pytest.warns(UserWarning, match="leaves those that it believes"):
+        found = score_labels(np.where(reviewed, true, labels), features=features, verified=reviewed)
+    assert not found.suspect[reviewed].any()
+
+
 def test_a_tiny_class_ranks_high_but_is_not_flagged():
     features, labels = clusters([50, 50])
     labels[0] = 2

@@ -93,7 +93,7 @@ def _folder_of(model: str | os.PathLike[str]) -> Path:
 
 
 def _from_folder(folder: Path, image_size: int | None) -> Start:
-    config = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    config: Any = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
     if isinstance(config, dict) and "format_version" not in config:
         try:
             refuse_foreign_weights(config := {"model_args": {}} | config, folder)

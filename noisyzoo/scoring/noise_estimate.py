@@ -10,6 +10,7 @@ from noisyzoo.scoring.noise_model import Posterior
 
 # Shares of all labels that the model disputes but does not count as wrong. Two classes give it less to go by.
 MAX_UNSETTLED, MAX_UNSETTLED_OF_TWO, MAX_UNSETTLED_IF_OVERRULED = 0.1, 0.05, 0.025
+LEAST_REVIEWED = 0.02  # fewer verified labels hardly change what is left
 MISREAD_SHARE = 0.3  # of the classifier's own mistakes, which may pass for wrong labels or hide them
 
 WEAK = (
@@ -23,6 +24,10 @@ OVERRULED = (
 OVERLAP = (
     "The classes overlap, and there wrong labels cannot be told from hard samples, so the noise may be anywhere in "
     "its range. Check a sample of the top of the ranking."
+)
+REVIEWED = (
+    "More labels are verified than are still thought wrong. A review removes the errors that the model can see, and "
+    "leaves those that it believes, so the noise may be higher than estimated. Check a random sample of the rest."
 )
 
 
@@ -57,6 +62,8 @@ def estimate_noise(posterior: Posterior, cautious: Posterior, labels: Tensor, ve
         distrust = (OVERRULED,)
     elif unsettled.sum() > (MAX_UNSETTLED_OF_TWO if posterior.num_classes == 2 else MAX_UNSETTLED):
         distrust = (OVERLAP,)
+    elif verified.double().mean() > max(rate, LEAST_REVIEWED):
+        distrust = (REVIEWED,)
 
     def error(share: float) -> float:
         return 2 * (share * (1 - share) / count) ** 0.5

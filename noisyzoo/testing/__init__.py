@@ -31,7 +31,7 @@ def check_strategy(strategy: str | type[Strategy], **options: Any) -> None:
         return strategy(samples, CLASSES, **with_rate | options)
 
     kind = method_class(strategy) if isinstance(strategy, str) else strategy
-    with_rate = {"noise_rate": NOISE_RATE} if "noise_rate" in option_types(kind) else {}
+    with_rate: dict[str, Any] = {"noise_rate": NOISE_RATE} if "noise_rate" in option_types(kind) else {}
     with torch.random.fork_rng(devices=[]):
         _writes_only_its_batch(_Trial(build))
         _stays_finite(_Trial(build))
@@ -110,7 +110,8 @@ def _stays_finite(trial: _Trial) -> None:
                 trial.networks, Batch([500 * x for x in batch.views], batch.labels, batch.indices)
             )
         loss.backward()
-        gradients = {"a gradient": torch.stack([each.grad.sum() for each in trial.modules.parameters()])}
+        sums = [each.grad.sum() for each in trial.modules.parameters() if each.grad is not None]
+        gradients = {"a gradient": torch.stack(sums)}
         for name, value in ({"the loss": loss} | gradients | trial.state()).items():
             trial.require(value.isfinite().all(), f"{name} is NaN or infinite {advice}")
             trial.require(value.dtype not in (torch.bfloat16, torch.float16), f"{name} must stay in fp32")
