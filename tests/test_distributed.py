@@ -3,7 +3,7 @@ import socket
 import torch
 from helpers import ROOT, python
 from safetensors.torch import load_file
-from two_processes import METHODS, train_all
+from two_processes import METHODS
 
 from noisyzoo.runs.folder import RunFolder
 
@@ -15,7 +15,8 @@ def test_two_gloo_processes_match_one(tmp_path):
     two = python(*launch, ROOT / "tests/two_processes.py", tmp_path / "two")
     assert two.returncode == 0, two.stderr
     assert two.stderr.count("foci_digits: 61 images") == 1 and "2 processes" in two.stderr
-    train_all(tmp_path / "one")
+    one = python(ROOT / "tests/two_processes.py", tmp_path / "one")
+    assert one.returncode == 0, one.stderr
 
     for run in (*METHODS, "streamed"):
         folders = [tmp_path / count / run for count in ("one", "two")]

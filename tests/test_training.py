@@ -27,7 +27,8 @@ LAST_PHASE |= {"promix": 2, "cores": 2, "lccn": 2, "mentornet": 2, "disc": 1, "m
 
 @pytest.mark.parametrize("method", sorted({*noisyzoo.list_losses(), *noisyzoo.list_strategies()}))
 def test_every_method_trains_through_every_phase(method):
-    trainer = tiny_trainer(method, **({"bootstrap_from": 4} if method == "m_correction" else {}))
+    as_in_a_long_run = {"m_correction": {"bootstrap_from": 4}, "auto": {"brief": False}}
+    trainer = tiny_trainer(method, **as_in_a_long_run.get(method, {}))
     start = trainer.networks[-1].fc.weight.clone()
     phases = {trainer.strategy.phase for _ in trainer.train()}
     assert phases == set(range(LAST_PHASE.get(method, 0) + 1))

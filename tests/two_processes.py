@@ -17,7 +17,6 @@ from noisyzoo.runtime.processes import from_leader, is_leader, process_group, sh
 METHODS = ("foci", "coteaching", "dividemix", "sop", "auto", "promix", "elr_plus", "mlnt", "lccn")
 
 
-@register_model
 def no_batch_norm(pretrained=False, num_classes=10, **_):
     model = Classifier([nn.Conv2d(3, 32, 8), nn.Tanh()], 32, num_classes, "avg")
     model.pretrained_cfg = small_image_cfg("features.0", architecture="no_batch_norm")
@@ -50,5 +49,6 @@ def train_all(out):
 
 
 if __name__ == "__main__":
+    register_model(no_batch_norm)  # only here, or importing this file would add it to other tests' lists
     with process_group(CPU):
         train_all(Path(sys.argv[1]))

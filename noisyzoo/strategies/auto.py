@@ -59,19 +59,16 @@ class Auto(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        options: dict[str, Any] = {"warmup": task.scaled(20, of=200)}
-        if task.protocol == "frozen":  # unlike a whole network, a linear head cannot sharpen itself much further
-            return options | {"sharpness": 3.0, "look_alike_factor": 2.0}
-        return options | ({"brief": True} if task.epochs < BRIEF_BELOW_EPOCHS else {})
+        return {"warmup": task.scaled(20, of=200)} | ({"brief": True} if task.epochs < BRIEF_BELOW_EPOCHS else {})
 
     @classmethod
     def recipe_settings(cls, task: Task) -> dict[str, Any]:
-        return {"weight_average": task.epochs / 40} | ({"lr": 3e-3} if task.protocol == "frozen" else {})
+        return {"weight_average": task.epochs / 40}
 
     def schedule(self, epoch: int) -> None:
         # A brief run has no time to spare for regularisers while its network is weak, and little to memorise in.
         self.regularised = not self.brief or self._able()
-        self.phase = 2 * (epoch >= self.warmup) + self.regularised
+        self.phase = (epoch >= self.warmup) + 2 * (not self.regularised)
 
     @property
     def views(self) -> tuple[View, ...]:
