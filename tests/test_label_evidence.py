@@ -32,6 +32,18 @@ def test_only_an_able_network_flags_labels(skill, noise, able):
     assert torch.equal(found.suggested != labels, found.suspect)
 
 
+def test_a_network_that_is_surest_on_the_labels_that_it_learnt_flags_the_others():
+    truth, wrong = torch.arange(1000) % 10, torch.arange(1000) < 400
+    logits = torch.where(wrong, 5.0, 9.0)[:, None] * torch.eye(10)[truth]
+    assert torch.equal(judged(logits, (truth + wrong) % 10).suspect, wrong)
+
+
+def test_a_sure_network_that_gave_up_on_some_classes_flags_nothing():
+    labels = torch.arange(1000) % 10
+    logits = torch.where(labels < 3, 5.0, 9.0)[:, None] * torch.eye(10)[labels.clamp_min(3)]
+    assert not judged(logits, labels).results["labels_judged"]
+
+
 def test_always_naming_the_common_class_is_no_skill():
     labels = (torch.arange(1000) < 50).long()
     assert not judged(torch.tensor([3.0, 0]) + 0.1 * torch.randn(1000, 2), labels).results["labels_judged"]

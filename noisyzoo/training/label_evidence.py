@@ -10,6 +10,7 @@ from noisyzoo.scoring.agreement import LEAST_KAPPA, RELIABLE, agreement
 from noisyzoo.strategies import Strategy
 
 TOLERATED_FALSE_SUSPECTS = 0.1  # as a share of all labels
+OWN_MISTAKES = 1 / 3  # the share of its suspects that a sure network may expect to be wrong about
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class LabelEvidence(nn.Module):
         found = agreement(predicted, self.sureness.mean(1), labels)
         if found.kappa < LEAST_KAPPA:
             return "The network agrees with the labels hardly more than by chance, so it cannot tell which are wrong."
+        if self._sure_of(suspect) and not _neglects_a_class(predicted, labels):
+            return None
         false_suspects = float(suspect.float().mean()) - found.surest_disagreement
         if found.reliability < RELIABLE or false_suspects > max(
             2 * found.surest_disagreement, TOLERATED_FALSE_SUSPECTS
@@ -79,6 +82,16 @@ class LabelEvidence(nn.Module):
             return "The network errs too often, or has learnt too many wrong labels, to tell which labels are wrong."
         return None
 
+    def _sure_of(self, suspect: Tensor) -> bool:
+        """A method that learns only the labels that it trusts is surest on those, which understates its reliability."""
+        return bool(1 - self.sureness.mean() < OWN_MISTAKES * suspect.float().mean())
+
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
         state.setdefault(prefix + "sureness", self.sureness)  # state version 1 lacks it
         super()._load_from_state_dict(state, prefix, *arguments)
+
+
+def _neglects_a_class(predicted: Tensor, labels: Tensor) -> bool:
+    """Robust losses can give up on a whole class, and be sure of the mistake."""
+    given = torch.bincount(labels, minlength=int(predicted.max()) + 1)
+    return bool((2 * torch.bincount(predicted, minlength=len(given)) < given).any())
