@@ -175,6 +175,7 @@ def test_a_comparison_takes_the_first_protocol_and_notes_what_differs():
     expected = ["anl_ce has weight_decay=0.0", "other images or labels", "Several networks are trained by coteaching"]
     aids = ["Strong augmentation is used by auto only", "Mixup is used by auto only"]
     assert all(text in notes(words, {}) for text in expected + aids)
+    assert all(text in notes(words, {"epochs": 5}) for text in aids)
     assert not any(text in notes(words, {"with_strong": True, "with_mixup": 1}) for text in aids)
 
 

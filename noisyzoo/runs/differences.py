@@ -6,7 +6,7 @@ from typing import Any
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.runs.plan import Entry
 from noisyzoo.settings import Settings
-from noisyzoo.strategies import method_options, without_state
+from noisyzoo.strategies import create_strategy, method_options
 from noisyzoo.training.aids import mixes
 
 BUDGET = (
@@ -48,7 +48,8 @@ def differences(finished: Sequence[tuple[Entry, dict[str, Any]]], overrides: Map
 
 
 def aids_of(settings: Settings) -> set[str]:
-    strategy, strong = without_state(settings.method, 2, 2, settings.options), settings.with_strong
+    strategy = create_strategy(settings.method, num_samples=2, num_classes=2, **settings.options)
+    strong = settings.with_strong or getattr(strategy, "strong", False)  # which may await a trained network
     for epoch in range(settings.epochs):
         strategy.set_epoch(epoch)
         strong |= "strong" in strategy.views

@@ -40,13 +40,8 @@ def method_options(name: str) -> dict[str, Any]:
 
 def state_bytes(name: str, num_samples: int, num_classes: int, options: dict[str, Any]) -> int:
     """The size of a strategy's state, found without allocating it."""
-    return sum(value.nbytes for value in without_state(name, num_samples, num_classes, options).state_dict().values())
-
-
-def without_state(name: str, num_samples: int, num_classes: int, options: dict[str, Any]) -> Strategy:
-    """A strategy that can be asked about itself, and whose tensors take no memory."""
     with torch.device("meta"):
-        return _build(name, num_samples, num_classes, options)
+        return sum(value.nbytes for value in _build(name, num_samples, num_classes, options).state_dict().values())
 
 
 def create_strategy(
