@@ -167,7 +167,8 @@ def test_options_reach_the_rows_that_they_name():
 def test_a_comparison_takes_the_first_protocol_and_notes_what_differs():
     def notes(words, overrides):
         runs = planned(words, overrides)
-        assert {(run.model, run.noise, run.epochs) for run in runs} == {("densenet25", "pair:0.4", 100)}
+        protocol = ("densenet25", "pair:0.4", overrides.get("epochs", 100))
+        assert {(run.model, run.noise, run.epochs) for run in runs} == {protocol}
         finished = [(Entry(run.method, run), {"data_sha256": k > 0, "hardware": "one"}) for k, run in enumerate(runs)]
         return "\n".join(differences(finished, overrides))
 
