@@ -12,6 +12,7 @@ import csv
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ def photo_cases(path: Path, options: argparse.Namespace, device: torch.device) -
                 f"{file.name} needs a path and a true class for every training photo: {error}"
             ) from error
     backbone = choose_start(options.model, None).backbone(len(photos.class_names), device)
-    features = embed_photos(backbone, photos, Steps(quiet=False))[photos.scored]
+    features = embed_photos(backbone, replace(photos, test=photos.test[:0]), Steps(quiet=False))[photos.scored]
     yield f"`{path.name}`", features, photos.labels[photos.scored], true
     yield f"`{path.name}`, true labels", features, true, true
 
