@@ -66,12 +66,13 @@ def cell(runs: list[Line], measure: str, digits: int) -> str:
 def tables(lines: list[Line]) -> str:
     columns = {"Accuracy": ("test_accuracy", 2), "F1": ("suspect_f1", 3)}
     columns |= {"Average precision": ("score_average_precision", 3), "Seconds": ("seconds", 0), "Rate": ("lr", 4)}
-    parts, clean = [], []
+    parts, clean, missing = [], [], []
     for board in BOARDS:
-        ranked = ranking(lines, board)
-        if board.noise == "none":
+        if not (ranked := ranking(lines, board)):
+            missing.append(board.name)
+        elif board.noise == "none":
             clean.append([board.name, *(cell(ranked.get(name, []), "test_accuracy", 2) for name in ("auto", "ce"))])
-        elif ranked:
+        else:
             rows = [
                 [
                     f"*{REFERENCES[name]}*" if name in REFERENCES else f"`{name}`",
@@ -80,11 +81,16 @@ def tables(lines: list[Line]) -> str:
                 for name, runs in ranked.items()
             ]
             parts += [f"### {board.name}", markdown_table(["Method", *columns], rows)]
-    return "\n\n".join([*parts, "### Clean labels", markdown_table(["Benchmark", "`auto`", "`ce`"], clean)])
+    if clean:
+        parts += ["### Clean labels", markdown_table(["Benchmark", "`auto`", "`ce`"], clean)]
+    if missing:
+        parts.append(f"These boards are not measured: {'; '.join(missing)}.")
+    return "\n\n".join(parts)
 
 
 def draw(lines: list[Line], target: Path) -> None:
-    shown = [board for board in BOARDS if not board.entrants]
+    if not (shown := [board for board in BOARDS if not board.entrants and ranking(lines, board)]):
+        return
     names = [name for name in ranking(lines, shown[0]) if name != TRUE_LABELS]
     figure, panels = new_figure(len(shown), width=3.6, height=1.2 + 0.2 * len(names))
     for panel, board in zip(panels, shown, strict=True):
@@ -114,10 +120,12 @@ def write_report(lines: list[Line], out: Path) -> str:
 
 
 def publish(lines: list[Line], root: Path) -> None:
-    page = root / "docs/results.md"
+    """Published runs that `lines` do not repeat stay, so that the boards can be made one at a time."""
+    page, record = root / "docs/results.md", root / "recipes/results/leaderboard.jsonl"
+    lines = [*map(json.loads, record.read_bytes().splitlines()), *lines]
     write_text(page, with_generated_part(page.read_text("utf-8"), "benchmarks/leaderboard.py", tables(lines)))
     draw(lines, root / "docs/leaderboard.png")
-    write_text(root / "recipes/results/leaderboard.jsonl", "".join(json.dumps(line) + "\n" for line in latest(lines)))
+    write_text(record, "".join(json.dumps(line) + "\n" for line in latest(lines)))
     rates = sorted(
         f"{name},{board.dataset},{runs[0]['lr']}\n"
         for board in BOARDS
