@@ -7,6 +7,7 @@ import timm
 import torch
 from helpers import ROOT, python
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from sklearn.datasets import load_digits
 
 import noisyzoo
@@ -26,11 +27,25 @@ def test_the_model_card_is_current():
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*.safetensors")) < 32e6
 
 
+@pytest.fixture(scope="module")
+def random_backbone(tmp_path_factory):
+    """Tests download nothing, so random weights stand in for DINOv2's. test_frozen.py covers the check of its hash."""
+    path = tmp_path_factory.mktemp("backbone") / "model.safetensors"
+    save_file(timm.create_model("vit_small_patch14_dinov2").state_dict(), path)
+    return path
+
+
 @pytest.mark.parametrize("record", checkpoints(), ids=lambda record: record.name)
-def test_every_checkpoint_loads_through_torch_hub(record):
+def test_every_checkpoint_loads_through_torch_hub(record, request, monkeypatch):
+    if record.frozen:
+        stand_in = request.getfixturevalue("random_backbone")
+        monkeypatch.setattr("noisyzoo.checkpoints.format.backbone_file", lambda *_: stand_in)
     model = hub_load(record.name, pretrained=True)
     logged = json.loads((ROOT / "recipes/results" / record.name / "results.json").read_text())
     assert not model.training and record.accuracy == pytest.approx(logged["test_accuracy"], abs=0.3)
+    if record.frozen:
+        assert torch.equal(model.head.weight, load_file(BUNDLED / record.name / "model.safetensors")["head.weight"])
+        assert timm.data.resolve_data_config(model=model)["input_size"][1:] == model.patch_embed.img_size
     if record.recipe.endswith("_digits"):
         digits, transform = load_digits(), timm.data.create_transform(**timm.data.resolve_data_config(model=model))
         images = [Image.fromarray((image * 255 / 16).round().astype("uint8")) for image in digits.images[::4]]
@@ -43,6 +58,12 @@ def test_the_plain_name_is_not_chosen_by_test_accuracy(monkeypatch):
     faithful = replace(base, tag="faithful", departures={}, accuracy=50.0)
     monkeypatch.setattr(catalogue, "checkpoints", lambda: (base, faithful))
     assert find_checkpoint("foci_digits") == faithful and find_checkpoint(base.name) == base
+
+
+def test_a_plain_name_keeps_its_network_and_names_the_head_that_exists():
+    assert hub_load("foci_cifar10").pretrained_cfg["architecture"] == "small_cnn"
+    with pytest.warns(UserWarning, match="auto_cifar10.dinov2s_worst"):
+        assert hub_load("auto_cifar10").pretrained_cfg["architecture"] == "preact_resnet18"
 
 
 def test_other_hub_entries():
