@@ -29,6 +29,8 @@ from PIL import Image
 from torch import Tensor
 
 import noisyzoo
+from noisyzoo.core.hardware import choose_device
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.benchmarks import load_benchmark
 from noisyzoo.data.images import open_image
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
@@ -37,8 +39,6 @@ from noisyzoo.features.cache import FeatureCache
 from noisyzoo.fitting.audit import audit_photos, group_near_copies
 from noisyzoo.fitting.embedding import embed_photos
 from noisyzoo.fitting.start import choose_start
-from noisyzoo.runtime.hardware import choose_device
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import find_strays

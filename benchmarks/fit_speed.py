@@ -21,7 +21,8 @@ import numpy as np
 import torch
 from huggingface_hub.constants import HF_HOME
 
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
+from noisyzoo.core.hardware import choose_device, describe_hardware
 from noisyzoo.data.digests import image_digests
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.data.user.listing import Listing
@@ -29,7 +30,6 @@ from noisyzoo.data.user.photos import list_user_data
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import SHARD_ROWS, STORED_AS, FeatureCache
 from noisyzoo.fitting.start import choose_start
-from noisyzoo.runtime.hardware import choose_device, describe_hardware
 
 SECONDS_OF_FORWARD_PASSES = 5
 SYNTHETIC_NOISE, SYNTHETIC_SPREAD = 0.2, 1.5

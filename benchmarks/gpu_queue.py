@@ -24,9 +24,9 @@ import matplotlib.figure  # noqa: F401
 import sklearn.datasets  # noqa: F401
 
 import noisyzoo.runs.run  # noqa: F401
+from noisyzoo.core.hardware import usable_cores
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.benchmarks.cifar import Cifar
-from noisyzoo.runtime.hardware import usable_cores
 
 SECONDS_TO_STOP = 20
 SMALL_RESULTS = ("log.txt", "run/results.json", "run/metrics.jsonl", "run/config.json")

@@ -25,13 +25,13 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from torch import Tensor
 
 from noisyzoo import NoisyzooError, score_labels
+from noisyzoo.core.hardware import choose_device, describe_hardware
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.user.photos import check_user_data, list_user_data
 from noisyzoo.fitting.embedding import embed_photos
 from noisyzoo.fitting.start import choose_start
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.prepare import prepare_benchmark
-from noisyzoo.runtime.hardware import choose_device, describe_hardware
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.training.setups import setup_for
 
 PENALTIES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)

@@ -27,15 +27,15 @@ from joblib import Parallel, delayed
 
 import noisyzoo
 from benchmarks.leaderboard_report import BOARDS, CLEANLAB, TRUE_LABELS, Board, publish, write_report
+from noisyzoo.core.hardware import choose_device, usable_cores
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.recipes import get_recipe
 from noisyzoo.reports.selection import detection_metrics
 from noisyzoo.runs.prepare import cut_down, prepare_benchmark
 from noisyzoo.runs.results import label_results, results_of
 from noisyzoo.runs.source_digest import code_digest
-from noisyzoo.runtime.hardware import choose_device, usable_cores
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
 from noisyzoo.training.setups import features_of, heads, load_backbone
 from noisyzoo.training.trainer import Trainer
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from noisyzoo.files import write_text
+from noisyzoo.core.files import write_text
 from noisyzoo.reports.figures import new_figure, save_figure
 from noisyzoo.reports.tables import markdown_table, with_generated_part
 

@@ -21,8 +21,8 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from noisyzoo.data.user.listing import Listing
-from noisyzoo.reports.review.findings import Findings
-from noisyzoo.reports.review.page import write_review_page
+from noisyzoo.review.findings import Findings
+from noisyzoo.review.page import write_review_page
 
 CLASSES, DISTINCT_PHOTOS = 1000, 100
 

@@ -31,6 +31,9 @@ from PIL import Image
 from torchvision import transforms
 
 import noisyzoo
+from noisyzoo.core.hardware import autocast, choose_device, default_workers, describe_hardware
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import Images, StreamedImages
@@ -38,9 +41,6 @@ from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.reports.tables import markdown_table
-from noisyzoo.runtime.hardware import autocast, choose_device, default_workers, describe_hardware
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, build_strategy
 from noisyzoo.training.setups import load_backbone
 from noisyzoo.training.trainer import Trainer

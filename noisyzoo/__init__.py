@@ -3,20 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.timm_hook import register_models_with_timm
-from noisyzoo.version import __version__
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.timm_hook import register_models_with_timm
+from noisyzoo.core.version import __version__
 
 if TYPE_CHECKING:
     from noisyzoo import testing
     from noisyzoo.commands import compare, evaluate, train
+    from noisyzoo.core.method import Task
     from noisyzoo.data.dataset import Indexed
-    from noisyzoo.factory import create_model
     from noisyzoo.fitting.fit import fit
     from noisyzoo.losses import Loss, create_loss, list_losses, register_loss
-    from noisyzoo.method import Task
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
+    from noisyzoo.recipes.factory import create_model
     from noisyzoo.scoring.label_scores import score_labels
     from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
     from noisyzoo.strategies.selection import smallest, weighted_mean
@@ -52,11 +52,11 @@ __all__ = [
 _HOMES = {
     "commands": ("compare", "evaluate", "train"),
     "data.dataset": ("Indexed",),
-    "factory": ("create_model",),
+    "recipes.factory": ("create_model",),
     "fitting.fit": ("fit",),
     "scoring.label_scores": ("score_labels",),
     "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
-    "method": ("Task",),
+    "core.method": ("Task",),
     "strategies.selection": ("smallest", "weighted_mean"),
     "models": ("list_models",),
     "recipes": ("list_recipes",),

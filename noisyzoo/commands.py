@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noisyzoo.checkpoints.locate import recorded_accuracy
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.factory import trained_folder
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import choose_device
+from noisyzoo.core.options import in_range
+from noisyzoo.core.plugins import Plugin, load_plugins
 from noisyzoo.inference.predictor import Predictor
-from noisyzoo.options import in_range
-from noisyzoo.plugins import Plugin, load_plugins
 from noisyzoo.recipes.compose import with_flags
+from noisyzoo.recipes.factory import trained_folder
 from noisyzoo.reports.scores import draw_confusion, score_logits
 from noisyzoo.runs.comparison import run_comparison
 from noisyzoo.runs.plan import Plan, entrants_of
 from noisyzoo.runs.run import run_benchmark
 from noisyzoo.runs.source import Recipes
-from noisyzoo.runtime.hardware import choose_device
 
 if TYPE_CHECKING:
     import pandas

@@ -12,19 +12,19 @@ sys.path.insert(0, str(ROOT))
 from noisyzoo.checkpoints.catalogue import BUNDLED, CATALOGUE, Checkpoint, checkpoints
 from noisyzoo.checkpoints.format import WEIGHTS, keep_only_the_head, load_checkpoint, read_config, save_checkpoint
 from noisyzoo.checkpoints.zoo_card import with_current_tables
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import sha256, write_json, write_text
+from noisyzoo.core.hardware import choose_device
+from noisyzoo.core.settings import INCIDENTAL
+from noisyzoo.core.steps import Steps
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
-from noisyzoo.files import sha256, write_json, write_text
 from noisyzoo.inference.predictor import Predictor
 from noisyzoo.models.preprocessing import Preprocessing
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.scores import score_logits
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runtime.hardware import choose_device
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import INCIDENTAL
 
 
 def departures(recipe: dict) -> dict[str, str]:

@@ -7,10 +7,10 @@ import pytest
 from helpers import CPU, write_image
 
 from noisyzoo import NoisyzooError
+from noisyzoo.core.noise_spec import Noise
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.noise import benchmark_matrix
 from noisyzoo.inference.predictor import Predictor
-from noisyzoo.noise_spec import Noise
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (numbered )?folders")
 

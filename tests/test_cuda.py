@@ -8,12 +8,12 @@ import torch
 from helpers import CPU, FROZEN, TINY, finish, tiny_trainer, write_clothing1m
 
 import noisyzoo
+from noisyzoo.core.hardware import free_memory
+from noisyzoo.core.steps import Steps
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.many_runs import run_all
 from noisyzoo.runs.run import run_benchmark
-from noisyzoo.runtime.hardware import free_memory
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.strategies import STRATEGIES, method_class
 from noisyzoo.training.setups import load_backbone
 

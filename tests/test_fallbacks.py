@@ -10,10 +10,10 @@ import torch
 from helpers import CPU, TINY, finish, tiny_trainer
 
 from noisyzoo import NoisyzooError
+from noisyzoo.core.hardware import free_memory
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.many_runs import run_all
 from noisyzoo.runs.run import run_benchmark
-from noisyzoo.runtime.hardware import free_memory
 from noisyzoo.strategies import STRATEGIES
 from noisyzoo.training.step import Step
 

@@ -10,7 +10,7 @@ from colour_photos import COLOURS, read_rows, write_colour_photos
 from PIL import Image
 
 import noisyzoo
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
 from noisyzoo.fitting.summary import summary
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -8,7 +8,7 @@ import pytest
 from colour_photos import read_rows, write_colour_photos
 
 import noisyzoo
-from noisyzoo.files import write_text
+from noisyzoo.core.files import write_text
 from noisyzoo.fitting import learning
 from noisyzoo.runs import folder
 

@@ -17,13 +17,13 @@ from safetensors.torch import load_file, save
 import noisyzoo
 from noisyzoo import NoisyzooError
 from noisyzoo.checkpoints.format import keep_only_the_head
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.features import cache
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.run import run_benchmark
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.training.setups import load_backbone
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*its features are random")

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noisyzoo import NoisyzooError
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
 from noisyzoo.data import walk
 from noisyzoo.data.user.folders import find_photos
 from noisyzoo.data.user.listing import describe, tidy_label

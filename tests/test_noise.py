@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisyzoo import NoisyzooError
+from noisyzoo.core.noise_spec import Noise
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.dataset import capped_sample, stratified_sample
 from noisyzoo.data.noise import draw_labels, instance_labels, transition_matrix
-from noisyzoo.noise_spec import Noise
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.prepare import prepare_benchmark
 

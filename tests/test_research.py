@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import noisyzoo
-from noisyzoo import Batch, NoisyzooError, plugins
+from noisyzoo import Batch, NoisyzooError
+from noisyzoo.core import plugins
 from noisyzoo.losses import LOSSES
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments, parse_sweeps

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.user.photos import list_user_data
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.reports.review.comparisons import nearest_photos, trusted_by_class
+from noisyzoo.review.comparisons import nearest_photos, trusted_by_class
 
 SAVED = Path(__file__).parent / "fixtures/review_v1"
 

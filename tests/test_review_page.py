@@ -12,9 +12,9 @@ from PIL import Image
 
 from noisyzoo.data.user.listing import Listing, Note
 from noisyzoo.data.user.photos import list_user_data
-from noisyzoo.reports.review import pictures
-from noisyzoo.reports.review.findings import Findings
-from noisyzoo.reports.review.page import write_review_page
+from noisyzoo.review import pictures
+from noisyzoo.review.findings import Findings
+from noisyzoo.review.page import write_review_page
 
 sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect

@@ -12,7 +12,7 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 from noisyzoo import NoisyzooError
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
 from noisyzoo.data import images, walk
 from noisyzoo.data.user.photos import check_user_data, list_user_data
 from noisyzoo.fitting.holdout import with_holdout

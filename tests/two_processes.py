@@ -9,10 +9,10 @@ from timm.models import register_model
 from torch import nn
 
 from noisyzoo import create_strategy
+from noisyzoo.core.processes import from_leader, is_leader, process_group, shard, world_size
 from noisyzoo.models.base import Classifier, small_image_cfg
 from noisyzoo.recipes import get_recipe
 from noisyzoo.runs.run import run_benchmark
-from noisyzoo.runtime.processes import from_leader, is_leader, process_group, shard, world_size
 
 METHODS = ("foci", "coteaching", "dividemix", "sop", "auto", "promix", "elr_plus", "mlnt", "lccn")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import sha256
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import sha256
 
 FILE = "model.safetensors"
 

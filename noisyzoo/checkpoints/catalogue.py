@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from noisyzoo.files import read_json
+from noisyzoo.core.files import read_json
 
 BUNDLED = Path(__file__).parent / "bundled"
 CATALOGUE = BUNDLED / "catalogue.json"

@@ -14,8 +14,8 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from noisyzoo.checkpoints.backbones import backbone_file
-from noisyzoo.errors import NoisyzooError, one_line
-from noisyzoo.files import atomic_path, check_fields, read_json, reading, sha256, write_json
+from noisyzoo.core.errors import NoisyzooError, one_line
+from noisyzoo.core.files import atomic_path, check_fields, read_json, reading, sha256, write_json
 from noisyzoo.models import create_architecture
 from noisyzoo.models.preprocessing import Preprocessing
 

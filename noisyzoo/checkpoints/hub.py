@@ -13,8 +13,8 @@ from huggingface_hub import errors, get_hf_file_metadata, get_session, hf_hub_do
 from huggingface_hub.utils import validate_repo_id
 
 from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, read_config
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import sha256
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import sha256
 
 HUB_PREFIX = "hf-hub:"
 SECONDS_TO_ANSWER = 10

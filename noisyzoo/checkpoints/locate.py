@@ -6,7 +6,7 @@ from pathlib import Path
 from noisyzoo.checkpoints.catalogue import BUNDLED, checkpoints, find_checkpoint
 from noisyzoo.checkpoints.format import RESULTS, read_config, read_results, verify_weights
 from noisyzoo.checkpoints.hub import HUB_PREFIX, MissingRepositoryError, download_checkpoint
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 
 def locate(reference: str | os.PathLike[str]) -> Path:

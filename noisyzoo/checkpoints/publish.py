@@ -7,7 +7,7 @@ from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from noisyzoo.checkpoints.card import REPO_PLACEHOLDER
 from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, read_config, verify_weights
 from noisyzoo.checkpoints.hub import HUB_PREFIX, SECONDS_TO_ANSWER, check_repo_id, hub_requests
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 # labels.csv and state/ stay behind: they name the training files.
 PUBLISHED = (WEIGHTS, CONFIG, "README.md", "results.json", "metrics.jsonl", "curves.png")

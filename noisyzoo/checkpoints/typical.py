@@ -5,8 +5,8 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path
 from noisyzoo.scoring.strays import TypicalPhotos
 
 TYPICAL = "typical.safetensors"

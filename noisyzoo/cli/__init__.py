@@ -13,8 +13,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from noisyzoo.cli import compare, evaluate, export, fit, listing, predict, publish, train
-from noisyzoo.errors import Interrupted, NoisyzooError
-from noisyzoo.version import __version__
+from noisyzoo.core.errors import Interrupted, NoisyzooError
+from noisyzoo.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("train")(train.train)

@@ -18,9 +18,9 @@ from noisyzoo.cli.options import (
     Subset,
     overrides_from,
 )
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.noise_spec import names_a_file
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.noise_spec import names_a_file
+from noisyzoo.core.plugins import load_plugins
 
 
 def compare(

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from noisyzoo.cli.options import ImageFolder, LabelColumn, PathColumn, Plugins
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.plugins import load_plugins
 
 
 def export(
@@ -26,9 +26,9 @@ def export(
     """Write reviewed photos as class folders, or a model as ONNX."""
     from noisyzoo.data.user.listing import Note
     from noisyzoo.data.user.photos import list_user_data
-    from noisyzoo.factory import trained_folder
     from noisyzoo.inference.export_folders import export_folders, with_suggestions
     from noisyzoo.inference.export_onnx import export_onnx
+    from noisyzoo.recipes.factory import trained_folder
 
     load_plugins(plugins)
     if target.suffix.lower() == ".onnx":

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from noisyzoo.cli.options import Assignments, Device, ImageFolder, LabelColumn, PathColumn, Plugins, overrides_from
-from noisyzoo.errors import Interrupted
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import Interrupted
+from noisyzoo.core.plugins import load_plugins
 
 
 def fit(
@@ -40,9 +40,9 @@ def fit(
     plugins: Plugins = None,
 ) -> None:
     """Train on your own photos, and find the wrong labels."""
+    from noisyzoo.core.steps import Steps
     from noisyzoo.fitting import fit as fitting
     from noisyzoo.fitting.summary import summary
-    from noisyzoo.runtime.steps import Steps
 
     load_plugins(plugins)
     hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}

@@ -3,8 +3,8 @@ from typing import Annotated
 from typer import Argument
 
 from noisyzoo.cli.options import Plugins
-from noisyzoo.errors import unknown_name
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import unknown_name
+from noisyzoo.core.plugins import load_plugins
 
 KINDS = ("models", "losses", "strategies", "recipes", "checkpoints", "published")
 
@@ -32,11 +32,11 @@ def _lines(kind: str, pattern: str) -> list[str]:
     import timm
 
     from noisyzoo.checkpoints.catalogue import checkpoints
+    from noisyzoo.core.registry import matching
     from noisyzoo.losses import LOSSES
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
     from noisyzoo.recipes.published import published_table
-    from noisyzoo.registry import matching
     from noisyzoo.strategies import STRATEGIES
 
     if kind == "published":

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from noisyzoo.cli.options import Checkpoint, Device, Plugins
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.plugins import load_plugins
 
 IMAGES_PER_CHUNK = 64
 
@@ -25,14 +25,14 @@ def predict(
     """Label images, as CSV on standard output."""
     import torch
 
-    from noisyzoo.cells import as_cell
     from noisyzoo.checkpoints.typical import load_typical
+    from noisyzoo.core.cells import as_cell
+    from noisyzoo.core.hardware import choose_device
     from noisyzoo.data.user.folders import find_photos
     from noisyzoo.data.user.listing import notes_about
-    from noisyzoo.factory import trained_folder
     from noisyzoo.inference.guesses import guess_classes
     from noisyzoo.inference.predictor import Predictor
-    from noisyzoo.runtime.hardware import choose_device
+    from noisyzoo.recipes.factory import trained_folder
 
     load_plugins(plugins)
     paths, notes = find_photos(images)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from noisyzoo.cli.options import Private
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 
 def publish(

@@ -21,11 +21,11 @@ from noisyzoo.cli.options import (
     overrides_from,
 )
 from noisyzoo.cli.publish import upload
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.plugins import load_plugins
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.plugins import load_plugins
 
 if TYPE_CHECKING:
-    from noisyzoo.settings import Settings
+    from noisyzoo.core.settings import Settings
 
 
 def train(
@@ -54,10 +54,10 @@ def train(
 ) -> None:
     """Train a recipe, and write its run folder."""
     from noisyzoo.checkpoints.publish import open_repository
+    from noisyzoo.core.processes import is_leader
     from noisyzoo.recipes import expand_names, is_glob
     from noisyzoo.runs.run import run_benchmark
     from noisyzoo.runs.source import Recipes
-    from noisyzoo.runtime.processes import is_leader
 
     load_plugins(plugins)
     flags = {"noise": noise, "model": model, "protocol": protocol, "epochs": epochs, "subset": subset, "seed": seed}

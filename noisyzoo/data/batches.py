@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import free_memory
 from noisyzoo.data.images import Images, StreamedImages, in_threads
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.runtime.hardware import free_memory
 
 
 class _Decoder(Dataset[Tensor | str]):

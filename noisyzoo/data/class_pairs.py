@@ -1,6 +1,6 @@
 """Which class `asymmetric` noise sends each class to."""
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 CIFAR10_FLIPS = {"truck": "automobile", "bird": "airplane", "deer": "horse", "cat": "dog", "dog": "cat"}
 CIFAR100_SUPERCLASSES = (

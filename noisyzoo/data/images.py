@@ -14,8 +14,8 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.grey import GreyRange, is_deep, to_8_bits
-from noisyzoo.errors import NoisyzooError
 
 Result = TypeVar("Result")
 

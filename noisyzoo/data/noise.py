@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.noise_spec import Noise
 from noisyzoo.data.benchmarks import Benchmark
 from noisyzoo.data.class_pairs import similar_classes
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.noise_spec import Noise
 
 
 def transition_matrix(noise: Noise, class_names: tuple[str, ...], confusion: np.ndarray | None = None) -> np.ndarray:

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import read_json
 from noisyzoo.data.dataset import Split
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.listing import tidy_label
 from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, require_readable_size
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
 
 NAME_HEADERS, LABEL_HEADERS = (*headers.PATH, "index", "unnamed0"), ("noisylabel", *headers.LABEL)
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.errors import NoisyzooError
 
 MAX_PHOTOS = 1_000_000
 SYSTEM_NAMES = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"})

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import autocast, choose_precision, in_fast_layout, memory_format
 from noisyzoo.data.augment import Augment
-from noisyzoo.errors import NoisyzooError
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.runtime.hardware import autocast, choose_precision, in_fast_layout, memory_format
 
 PIPELINE = 2  # raise it when the code from pixels to features changes, so that no cache serves the old ones
 

@@ -15,14 +15,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 from torch import Tensor
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path, cache_folder
+from noisyzoo.core.hardware import default_workers
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.digests import image_digests
 from noisyzoo.data.images import Images
-from noisyzoo.errors import NoisyzooError
 from noisyzoo.features.backbone import Backbone
-from noisyzoo.files import atomic_path, cache_folder
-from noisyzoo.runtime.hardware import default_workers
-from noisyzoo.runtime.steps import Steps
 
 SHARD_ROWS, SECONDS_BETWEEN_SHARDS = 8192, 30
 STORED_AS = torch.float16

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
+from noisyzoo.core.files import write_text
 from noisyzoo.data.user.listing import Note, notes_about
-from noisyzoo.files import write_text
 from noisyzoo.fitting.audit import Audit
 from noisyzoo.reports.labels import write_labels
-from noisyzoo.reports.review.findings import Findings
-from noisyzoo.reports.review.page import write_review_page
+from noisyzoo.review.findings import Findings
+from noisyzoo.review.page import write_review_page
 from noisyzoo.scoring.label_scores import MIN_CLASS_SIZE
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.hardware import default_workers
+from noisyzoo.core.steps import Item, Steps
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.dataset import stratified_sample
 from noisyzoo.data.images import StreamedImages
@@ -17,8 +19,6 @@ from noisyzoo.features.cache import FeatureCache
 from noisyzoo.fitting.audit import Audit
 from noisyzoo.fitting.lessons import Lesson
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.runtime.hardware import default_workers
-from noisyzoo.runtime.steps import Item, Steps
 from noisyzoo.scoring.mirroring import mirroring_keeps_classes
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import COMPANIONS, TypicalPhotos, find_strays

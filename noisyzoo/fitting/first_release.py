@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import read_json
+from noisyzoo.core.settings import INCIDENTAL, Settings
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.user.photos import UserData
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
 from noisyzoo.fitting.holdout import with_holdout
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.settings import INCIDENTAL, Settings
 
 
 def stopped_settings(folder: RunFolder, arguments: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings | None:

@@ -11,9 +11,11 @@ from typing import Any
 
 import torch
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import choose_device, describe_hardware, memory_advice
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.user.listing import Listing, Note, describe
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
-from noisyzoo.errors import NoisyzooError
 from noisyzoo.fitting.audit import audit_photos
 from noisyzoo.fitting.audit_files import audit_results, label_warnings, write_audit
 from noisyzoo.fitting.embedding import embed_photos, forecast_finetuning, may_be_mirrored
@@ -25,8 +27,6 @@ from noisyzoo.fitting.request import Request
 from noisyzoo.fitting.start import choose_start
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.run import run_training
-from noisyzoo.runtime.hardware import choose_device, describe_hardware, memory_advice
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.scoring.label_scores import check_size
 
 

@@ -10,6 +10,9 @@ import torch
 from torch import nn
 
 from noisyzoo.checkpoints.typical import save_typical
+from noisyzoo.core.hardware import default_workers
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.features.backbone import Backbone
@@ -22,9 +25,6 @@ from noisyzoo.inference.logits import logit_batches
 from noisyzoo.models.ensemble import Ensemble
 from noisyzoo.runs.results import LabelReport
 from noisyzoo.runs.run import run_training
-from noisyzoo.runtime.hardware import default_workers
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
 from noisyzoo.training.build import model_arguments
 from noisyzoo.training.setups import Setup, heads, whole_networks
 from noisyzoo.training.trainer import Trainer

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noisyzoo.cells import from_cell
+from noisyzoo.core.cells import from_cell
 
 PARSERS: dict[str, Callable[[str], Any]] = {"score": float, "reliability": float, "votes": int}
 PARSERS |= dict.fromkeys(("suspect", "stray", "verified"), "1".__eq__)

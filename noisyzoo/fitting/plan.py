@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.options import in_range
+from noisyzoo.core.settings import Settings
 from noisyzoo.fitting.start import Start
-from noisyzoo.options import in_range
 from noisyzoo.recipes.compose import compose, sort_overrides
 from noisyzoo.recipes.protocols import FINETUNE
-from noisyzoo.settings import Settings
 
 GPU_STRATEGY = "complementary"  # what --set refers to on a GPU, where it needs no --strategy
 NOT_SETTABLE = {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}

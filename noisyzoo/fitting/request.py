@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path, write_text
 from noisyzoo.data.user.listing import Listing
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, write_text
 from noisyzoo.fitting.lessons import Course, Lesson
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.scoring.class_table import ClassTable

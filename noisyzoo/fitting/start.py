@@ -18,14 +18,14 @@ from noisyzoo.checkpoints.catalogue import find_checkpoint
 from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, load_checkpoint, refuse_foreign_weights, without_head
 from noisyzoo.checkpoints.hub import HUB_PREFIX, check_repo_id, hub_requests
 from noisyzoo.checkpoints.locate import locate
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import read_json
+from noisyzoo.core.options import in_range
+from noisyzoo.core.settings import Settings
 from noisyzoo.features.backbone import Backbone
-from noisyzoo.files import read_json
 from noisyzoo.models import check_architecture
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.options import in_range
 from noisyzoo.recipes.protocols import FROZEN
-from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, model_arguments, preprocessing_of
 
 USUAL_SIZE, LARGEST_DEFAULT_SIZE = 224, 384  # DINOv2's own 518 pixels would cost over five times as much

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path
 from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
 from noisyzoo.data.user.table_listing import RUN_LABELS
 from noisyzoo.data.user.tables import TABLE_SUFFIXES, read_table
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path
 
 NOT_IN_NAMES = r"^\.|[/\\\x00-\x1f]" + r'|[<>:"|?*]|\.$' * (sys.platform == "win32")
 

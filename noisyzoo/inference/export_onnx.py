@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path
 from noisyzoo.inference.predictor import Predictor
 
 PACKAGES = ("onnx", "onnxscript", "onnxruntime")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from noisyzoo.core.hardware import in_fast_layout
 from noisyzoo.inference.predictor import Predictor
-from noisyzoo.runtime.hardware import in_fast_layout
 from noisyzoo.scoring.strays import TypicalPhotos
 
 BATCH_SIZE = 16

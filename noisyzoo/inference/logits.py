@@ -3,10 +3,10 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.hardware import autocast, in_fast_layout
+from noisyzoo.core.processes import shard, share_buffers, unshard
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.images import Images
-from noisyzoo.runtime.hardware import autocast, in_fast_layout
-from noisyzoo.runtime.processes import shard, share_buffers, unshard
 
 
 @torch.no_grad()

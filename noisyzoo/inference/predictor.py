@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from noisyzoo.checkpoints.format import load_checkpoint, read_config
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import default_workers, memory_format
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.class_names import match_classes
@@ -21,10 +23,8 @@ from noisyzoo.data.images import GreyScaled, Images, ImageSource, StreamedImages
 from noisyzoo.data.user.listing import tidy_label
 from noisyzoo.data.user.photos import list_user_data
 from noisyzoo.data.user.survey import measure_grey_range, survey_photos
-from noisyzoo.errors import NoisyzooError
 from noisyzoo.inference.logits import logit_batches
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.runtime.hardware import default_workers, memory_format
 
 NAMES_SHOWN = 10
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.options import check_options, option_types
+from noisyzoo.core.registry import import_submodules, matching
 from noisyzoo.losses.base import LOSSES, Loss, Reduction, register_loss
-from noisyzoo.options import check_options, option_types
-from noisyzoo.registry import import_submodules, matching
 
 __all__ = ["LOSSES", "Loss", "create_loss", "list_losses", "register_loss"]
 

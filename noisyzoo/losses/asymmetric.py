@@ -4,11 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import WeightedPair
 from noisyzoo.losses.normalized import NormalizedCrossEntropy
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 
 
 @register_loss("agce")

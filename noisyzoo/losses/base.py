@@ -4,9 +4,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.method import Method
+from noisyzoo.core.registry import Registry
 from noisyzoo.losses.labels import class_indices, probability_rows
-from noisyzoo.method import Method
-from noisyzoo.registry import Registry
 
 Reduction = Literal["mean", "sum", "none"]
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import PickedLoss, pick, register_loss
-from noisyzoo.options import in_range
 
 
 @register_loss("bootstrap_soft")

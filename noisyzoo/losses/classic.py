@@ -5,9 +5,9 @@ from typing import Any
 
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import PickedLoss, pick, register_loss
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 
 LOG_ZERO = math.log(1e-4)  # as in the released code of SCE and APL; the papers quote −4
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 ROW_SUM_SLACK = 0.02  # enough for rows that were rounded to bf16
 

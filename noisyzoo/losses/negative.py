@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import WeightedPair
 from noisyzoo.losses.normalized import NormalizedCrossEntropy
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 
 
 @register_loss("nnce")

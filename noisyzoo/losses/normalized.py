@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import PickedLoss, pick, register_loss
 from noisyzoo.losses.classic import LOG_ZERO, MeanAbsoluteError, ReverseCrossEntropy, WeightedPair
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 
 
 @register_loss("nce")

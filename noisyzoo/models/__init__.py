@@ -5,8 +5,8 @@ from typing import Any
 import timm
 from torch import nn
 
-from noisyzoo.errors import NoisyzooError, unknown_name
-from noisyzoo.registry import import_submodules, matching
+from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.registry import import_submodules, matching
 
 import_submodules(__name__)
 

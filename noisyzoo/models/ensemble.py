@@ -8,9 +8,9 @@ import torch
 from timm.models import generate_default_cfgs, register_model
 from torch import Tensor, nn
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.options import in_range
 from noisyzoo.models.base import build, small_image_cfg
-from noisyzoo.options import in_range
 
 MOST_MEMBERS = 16
 

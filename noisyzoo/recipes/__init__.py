@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.noise_spec import Noise
+from noisyzoo.core.registry import matching
+from noisyzoo.core.settings import Settings
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.noise import transition_matrix
-from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.losses import LOSSES
-from noisyzoo.noise_spec import Noise
 from noisyzoo.recipes.compose import compose, sort_overrides
 from noisyzoo.recipes.protocols import PROTOCOLS
-from noisyzoo.registry import matching
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES, method_class
 
 CUSTOM = "custom"  # the user's own photos

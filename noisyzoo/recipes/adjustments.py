@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from noisyzoo.method import Task
+from noisyzoo.core.method import Task
 from noisyzoo.strategies import method_class
 
 

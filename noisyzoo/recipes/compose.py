@@ -8,14 +8,14 @@ from typing import Any, get_type_hints
 
 import timm
 
+from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.method import Task
+from noisyzoo.core.noise_spec import Noise, names_a_file, spec_of_file
+from noisyzoo.core.settings import Settings
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.noise_files import matrix_in, read_noise_file
-from noisyzoo.errors import NoisyzooError, unknown_name
-from noisyzoo.method import Task
 from noisyzoo.models import check_architecture
-from noisyzoo.noise_spec import Noise, names_a_file, spec_of_file
 from noisyzoo.recipes.adjustments import adjustments, tuned_settings
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES, Strategy, method_class, method_options, state_bytes
 
 SETTABLE = {

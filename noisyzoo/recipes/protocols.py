@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from noisyzoo.settings import Settings
+from noisyzoo.core.settings import Settings
 
 FOCI = Settings(
     protocol="foci",

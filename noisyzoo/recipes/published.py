@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from noisyzoo.core.registry import matching
+from noisyzoo.core.settings import Settings
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
-from noisyzoo.registry import matching
 from noisyzoo.reports.tables import markdown_table
-from noisyzoo.settings import Settings
 
 PAPERS = {"shin2020": "Shin et al. 2020", "wang2021": "Wang et al. 2021"}
 

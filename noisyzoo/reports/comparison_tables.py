@@ -7,8 +7,8 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from noisyzoo.cells import as_cell
-from noisyzoo.files import write_text
+from noisyzoo.core.cells import as_cell
+from noisyzoo.core.files import write_text
 from noisyzoo.reports.comparison import Row, Trial, noise_heading
 from noisyzoo.reports.tables import markdown_table
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noisyzoo.files import atomic_path
+from noisyzoo.core.files import atomic_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noisyzoo.cells import as_cell
-from noisyzoo.files import atomic_path
+from noisyzoo.core.cells import as_cell
+from noisyzoo.core.files import atomic_path
 
 
 def write_labels(

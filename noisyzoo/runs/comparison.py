@@ -9,7 +9,7 @@ from typing import Any
 
 from scipy.stats import t as student
 
-from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.core.errors import NoisyzooError, unknown_name
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Row, Trial, draw_comparison
 from noisyzoo.reports.comparison_tables import write_tables

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from noisyzoo.core.settings import Settings
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.runs.plan import Entry
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import create_strategy, method_options
 from noisyzoo.training.aids import mixes
 

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from noisyzoo.checkpoints.card import model_card
 from noisyzoo.checkpoints.format import RESULTS, read_config, read_results
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import PARTIAL, check_fields, reading, write_json, write_text
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import PARTIAL, check_fields, reading, write_json, write_text
 from noisyzoo.reports.curves import draw_curves
 
 IDENTITY, RESULTS_CHECKSUM = "run.json", "results.sha256"

@@ -13,16 +13,16 @@ from typing import Any
 
 import torch
 
-from noisyzoo.errors import Interrupted, NoisyzooError
-from noisyzoo.plugins import LOADED, load_plugins
+from noisyzoo.core.errors import Interrupted, NoisyzooError
+from noisyzoo.core.hardware import choose_device, release_memory
+from noisyzoo.core.plugins import LOADED, load_plugins
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.signals import stop_requests
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.prepare import NOISY_LABELS, Source
 from noisyzoo.runs.progress import summary
 from noisyzoo.runs.run import run_benchmark
 from noisyzoo.runs.source_digest import definitions
-from noisyzoo.runtime.hardware import choose_device, release_memory
-from noisyzoo.runtime.signals import stop_requests
-from noisyzoo.settings import Settings
 
 Outcome = dict[str, Any] | NoisyzooError
 

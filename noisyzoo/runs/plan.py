@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.settings import INCIDENTAL, Settings
 from noisyzoo.recipes import expand_names, split_name
 from noisyzoo.recipes.compose import SETTABLE, parse_assignments, sort_overrides
 from noisyzoo.runs.source import HOLDOUT, Recipes
 from noisyzoo.runs.source_digest import code_digest
-from noisyzoo.settings import INCIDENTAL, Settings
 from noisyzoo.strategies import method_options
 
 SHARED = ("protocol", "noise", "seed", "subset", "samples_per_class", "holdout")

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.cells import as_cell
+from noisyzoo.core.cells import as_cell
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path, cache_folder, read_json, reading, write_json
+from noisyzoo.core.noise_spec import Noise
+from noisyzoo.core.processes import from_leader, one_process_first
+from noisyzoo.core.settings import Settings
 from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark
 from noisyzoo.data.benchmarks.cifar import Cifar
 from noisyzoo.data.dataset import ImageData, Split, capped_sample, stratified_sample
 from noisyzoo.data.noise import benchmark_matrix, draw_labels, instance_labels, transition_matrix
 from noisyzoo.data.noise_files import labels_in, matrix_in, read_noise_file
 from noisyzoo.data.user.photos import UserData
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, cache_folder, read_json, reading, write_json
-from noisyzoo.noise_spec import Noise
-from noisyzoo.runtime.processes import from_leader, one_process_first
-from noisyzoo.settings import Settings
 from noisyzoo.training.trainer import Trainer
 
 NOISE_MATRIX, NOISY_LABELS = "noise_matrix.json", "noisy_labels.csv"

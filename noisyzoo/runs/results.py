@@ -5,14 +5,14 @@ from statistics import fmean
 from typing import Any
 
 from noisyzoo.checkpoints.format import save_checkpoint
+from noisyzoo.core.hardware import describe_hardware, versions
+from noisyzoo.core.processes import world_size
 from noisyzoo.models.ensemble import arguments_of
 from noisyzoo.reports.diagnostics import draw_diagnostics
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.reports.selection import detection_metrics
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.source_digest import code_digest
-from noisyzoo.runtime.hardware import describe_hardware, versions
-from noisyzoo.runtime.processes import world_size
 from noisyzoo.training.label_evidence import Judgement
 from noisyzoo.training.trainer import Trainer
 

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from noisyzoo.checkpoints.format import check_version
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import atomic_path, check_fields, read_json, reading, write_json
+from noisyzoo.core.settings import Settings
 from noisyzoo.data.dataset import ImageData
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import atomic_path, check_fields, read_json, reading, write_json
 from noisyzoo.recipes.protocols import CLOTHING1M
 from noisyzoo.runs.folder import IDENTITY, RunFolder
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import method_class
 
 STATE_VERSION = 2

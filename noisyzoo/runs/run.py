@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from noisyzoo.core.errors import Interrupted
+from noisyzoo.core.files import write_json
+from noisyzoo.core.hardware import choose_device, describe_hardware, memory_advice
+from noisyzoo.core.processes import any_process, from_leader, is_leader, one_process_first, process_group, world_size
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.signals import stop_requests
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.dataset import ImageData
-from noisyzoo.errors import Interrupted
-from noisyzoo.files import write_json
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.prepare import NOISE_MATRIX, NOISY_LABELS, Source, cut_down, with_noise, write_noisy_labels
 from noisyzoo.runs.progress import RunProgress
 from noisyzoo.runs.results import LabelReport, write_results
 from noisyzoo.runs.resume import SavedState
-from noisyzoo.runtime.hardware import choose_device, describe_hardware, memory_advice
-from noisyzoo.runtime.processes import any_process, from_leader, is_leader, one_process_first, process_group, world_size
-from noisyzoo.runtime.signals import stop_requests
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import Strategy
 from noisyzoo.training.setups import Setup, setup_for
 from noisyzoo.training.trainer import Trainer

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import choose_device
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.user.listing import describe
 from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
-from noisyzoo.errors import NoisyzooError
 from noisyzoo.recipes import CUSTOM, get_recipe, split_name
 from noisyzoo.runs.prepare import Source, prepare_benchmark
 from noisyzoo.runs.source_digest import code_digest
-from noisyzoo.runtime.hardware import choose_device
-from noisyzoo.runtime.steps import Steps
 from noisyzoo.scoring.judge import LabelJudge
-from noisyzoo.settings import Settings
 from noisyzoo.training.setups import features_of, load_backbone
 
 HOLDOUT = 0.1

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 import timm
 
+from noisyzoo.core.settings import Settings
 from noisyzoo.losses import LOSSES
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import STRATEGIES
 
 METHOD_PACKAGES = ("noisyzoo.losses", "noisyzoo.strategies", "noisyzoo.scoring", "noisyzoo.models.")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.scoring.class_table import ClassTable
 from noisyzoo.scoring.judge import MIN_CLASS_SIZE as MIN_CLASS_SIZE
 from noisyzoo.scoring.judge import LabelJudge, judge_probabilities

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.method import Method
+from noisyzoo.core.options import check_options, option_types
+from noisyzoo.core.registry import import_submodules, matching
 from noisyzoo.losses import LOSSES, create_loss
-from noisyzoo.method import Method
-from noisyzoo.options import check_options, option_types
-from noisyzoo.registry import import_submodules, matching
 from noisyzoo.strategies.base import STRATEGIES, Batch, Strategy, register_strategy
 from noisyzoo.strategies.plain import PlainLoss
 

@@ -3,9 +3,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.scoring.agreement import RELIABLE, SURE_ENOUGH, agreement
 from noisyzoo.scoring.balance import balanced
 from noisyzoo.scoring.class_table import MIN_CANDIDATES, ClassTable, likeliest_classes

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.method import Method
+from noisyzoo.core.options import in_range
+from noisyzoo.core.processes import gather, world_size
+from noisyzoo.core.registry import Registry
 from noisyzoo.losses.base import at_least_float32
 from noisyzoo.losses.labels import class_indices, readable
-from noisyzoo.method import Method
-from noisyzoo.options import in_range
-from noisyzoo.registry import Registry
-from noisyzoo.runtime.processes import gather, world_size
 from noisyzoo.strategies.network import Network
 
 View = Literal["plain", "weak", "strong"]

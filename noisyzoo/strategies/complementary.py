@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses import Loss, create_loss
 from noisyzoo.losses.base import pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Diagnostic, Strategy, register_strategy
 from noisyzoo.strategies.history import History, RunningMean
 from noisyzoo.strategies.probability import entropy

@@ -4,8 +4,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from noisyzoo.core.method import Task
 from noisyzoo.losses.classic import MeanAbsoluteError
-from noisyzoo.method import Task
 from noisyzoo.strategies.base import Batch, Networks, View, register_strategy
 from noisyzoo.strategies.complementary import Complementary
 from noisyzoo.strategies.mixing import Mix, Mixer

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, register_strategy
 from noisyzoo.strategies.neighbours import batch_neighbours
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy

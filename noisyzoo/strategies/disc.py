@@ -3,10 +3,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import pick
 from noisyzoo.losses.classic import GeneralizedCrossEntropy
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.strategies.base import Strategy, register_strategy
 from noisyzoo.strategies.probability import normalize
 

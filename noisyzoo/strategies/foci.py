@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Diagnostic, Networks, Strategy, register_strategy
 from noisyzoo.strategies.history import History, class_history, votes
 from noisyzoo.strategies.mixing import Mixer

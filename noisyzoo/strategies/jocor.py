@@ -2,9 +2,9 @@ from typing import Any
 
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import register_strategy
 from noisyzoo.strategies.coteaching import CoTeaching
 from noisyzoo.strategies.selection import weighted_mean

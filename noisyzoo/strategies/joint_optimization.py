@@ -2,8 +2,8 @@ from typing import Any
 
 from torch import Tensor
 
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.strategies.base import Strategy, register_strategy
 from noisyzoo.strategies.history import History
 from noisyzoo.strategies.probability import entropy, imbalance, one_hot, soft_cross_entropy

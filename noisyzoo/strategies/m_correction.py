@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, register_strategy
 from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.mixtures import TABLE_POINTS, wrong_probability_table

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.options import in_range
+from noisyzoo.core.options import in_range
 
 
 @dataclass(frozen=True)

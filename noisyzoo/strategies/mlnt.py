@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import at_least_float32, pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, register_strategy
 from noisyzoo.strategies.neighbours import batch_neighbours
 from noisyzoo.strategies.network import Network

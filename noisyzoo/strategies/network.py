@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.losses.base import at_least_float32
 
 Forward = Callable[[Tensor], Tensor]

@@ -1,8 +1,8 @@
 from torch import Tensor
 
+from noisyzoo.core.options import in_range
 from noisyzoo.losses import Loss
 from noisyzoo.losses.classic import CrossEntropy
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import at_least_float32, pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer, PatchMixer
 from noisyzoo.strategies.network import Network

@@ -3,9 +3,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.losses.base import pick
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
 from noisyzoo.strategies.base import Strategy, register_strategy
 from noisyzoo.strategies.probability import normalize, one_hot
 

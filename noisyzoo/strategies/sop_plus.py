@@ -2,8 +2,8 @@ from typing import Any
 
 from torch import Tensor
 
-from noisyzoo.method import Task
-from noisyzoo.options import in_range
+from noisyzoo.core.method import Task
+from noisyzoo.core.options import in_range
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.probability import divergence
 from noisyzoo.strategies.sop import SparseOverParameterization

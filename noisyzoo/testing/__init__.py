@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.options import option_types
+from noisyzoo.core.options import option_types
 from noisyzoo.strategies import Batch, Strategy, create_strategy, method_class
 from noisyzoo.strategies.network import Network
 from noisyzoo.testing.operations import Recording, WorkCounter

@@ -7,11 +7,11 @@ import torch
 from timm.models import PretrainedCfg
 from torch import nn
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import free_memory
+from noisyzoo.core.settings import Settings
 from noisyzoo.models import check_architecture, create_architecture
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.runtime.hardware import free_memory
-from noisyzoo.settings import Settings
 from noisyzoo.strategies import Strategy, create_strategy, state_bytes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from noisyzoo.settings import Settings
+from noisyzoo.core.settings import Settings
 from noisyzoo.strategies import Strategy
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import Images, StreamedImages
@@ -15,8 +17,6 @@ from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.features.perturb import Perturb
 from noisyzoo.models.preprocessing import Preprocessing
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
 from noisyzoo.training.build import build_network, model_arguments, preprocessing_of
 
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils._pytree import tree_map_only
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.runtime.hardware import autocast, in_fast_layout, random_state, restore_random_state
-from noisyzoo.runtime.processes import shard, unshard, world_size
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import autocast, in_fast_layout, random_state, restore_random_state
+from noisyzoo.core.processes import shard, unshard, world_size
 from noisyzoo.strategies import Batch, Strategy
 from noisyzoo.strategies.mixing import Mixer
 from noisyzoo.strategies.network import Forward, Network

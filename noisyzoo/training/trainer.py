@@ -10,23 +10,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisyzoo.data.batches import pixel_batches, resident
-from noisyzoo.data.dataset import ImageData
-from noisyzoo.data.images import Images
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.inference.logits import logit_batches
-from noisyzoo.models.ensemble import joined
-from noisyzoo.reports.selection import selection_metrics
-from noisyzoo.runtime.hardware import (
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.hardware import (
     choose_precision,
     default_workers,
     memory_format,
     random_state,
     restore_random_state,
 )
-from noisyzoo.runtime.processes import shard, unshard, world_size
-from noisyzoo.runtime.steps import Steps
-from noisyzoo.settings import Settings
+from noisyzoo.core.processes import shard, unshard, world_size
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
+from noisyzoo.data.batches import pixel_batches, resident
+from noisyzoo.data.dataset import ImageData
+from noisyzoo.data.images import Images
+from noisyzoo.inference.logits import logit_batches
+from noisyzoo.models.ensemble import joined
+from noisyzoo.reports.selection import selection_metrics
 from noisyzoo.strategies import Strategy, method_class
 from noisyzoo.training.build import build_strategy
 from noisyzoo.training.label_evidence import Judgement, LabelEvidence

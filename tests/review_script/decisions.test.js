@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { Decisions } from "../../noisyzoo/reports/review/script/decisions.js";
+import { Decisions } from "../../noisyzoo/review/script/decisions.js";
 import { random } from "./photo_set.js";
 
 function decide(log, subject, label) {

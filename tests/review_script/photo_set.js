@@ -1,6 +1,6 @@
-import { Desk } from "../../noisyzoo/reports/review/script/desk.js";
-import { readReviewFile, reviewFile } from "../../noisyzoo/reports/review/script/formats.js";
-import { Review } from "../../noisyzoo/reports/review/script/review.js";
+import { Desk } from "../../noisyzoo/review/script/desk.js";
+import { readReviewFile, reviewFile } from "../../noisyzoo/review/script/formats.js";
+import { Review } from "../../noisyzoo/review/script/review.js";
 
 export const CLASSES = ["cat", "dog", "fox"];
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { oddsCorrection, progress } from "../../noisyzoo/reports/review/script/progress.js";
+import { oddsCorrection, progress } from "../../noisyzoo/review/script/progress.js";
 import { pageData, Person } from "./photo_set.js";
 
 const GIVEN = "cat dog fox cat cat dog fox dog fox";

@@ -4,13 +4,13 @@ import os
 import warnings
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import cache_folder
+from noisyzoo.core.registry import import_submodules
 from noisyzoo.data.benchmarks.base import BENCHMARKS, Benchmark
 from noisyzoo.data.benchmarks.class_folders import has_class_folders, read_class_folders
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import IMAGE_SUFFIXES
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import cache_folder
-from noisyzoo.registry import import_submodules
 
 __all__ = ["BENCHMARKS", "Benchmark", "data_roots", "load_benchmark"]
 

@@ -1,10 +1,10 @@
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, register_benchmark
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.data.walk import image_names
-from noisyzoo.errors import NoisyzooError
 
 
 @register_benchmark("animal10n")

@@ -7,11 +7,11 @@ from typing import ClassVar
 import torch
 from torchvision.datasets.utils import download_url, extract_archive
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.registry import Registry
 from noisyzoo.data.class_names import match_classes
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import StreamedImages
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.registry import Registry
 
 DOWNLOAD_ADVICE = "Put it there by hand, or point --data or $NOISYZOO_DATA at the folder that holds it."
 

@@ -7,10 +7,10 @@ from torch import Tensor
 from torchvision import datasets
 from torchvision.datasets.utils import check_integrity
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, fetch, register_benchmark
 from noisyzoo.data.class_pairs import CIFAR100_FLIPS
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.errors import NoisyzooError
 
 HUMAN_LABELS_URL = "https://github.com/UCSC-REAL/cifar-10-100n/raw/main/data/"
 

@@ -3,12 +3,12 @@
 import warnings
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark
 from noisyzoo.data.class_names import plain_name
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.user.listing import notes_about
 from noisyzoo.data.walk import is_visible, walk_folder
-from noisyzoo.errors import NoisyzooError
 
 TRAIN_FOLDERS = ("train", "training", "noisy_train")
 TEST_FOLDERS = ("test", "testing", "clean_test", "val", "valid", "validation")

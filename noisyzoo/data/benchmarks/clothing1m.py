@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
 from noisyzoo.data.dataset import ImageData, Split
-from noisyzoo.errors import NoisyzooError
 
 
 @register_benchmark("clothing1m")

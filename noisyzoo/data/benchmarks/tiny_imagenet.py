@@ -2,10 +2,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
 from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.walk import image_names
-from noisyzoo.errors import NoisyzooError
 
 
 @register_benchmark("tiny_imagenet")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.user.listing import Listing, notes_about, tidy_label
 from noisyzoo.data.user.names import is_by_product, is_grouping, is_no_class, is_plain_split, split_named
-from noisyzoo.errors import NoisyzooError
 
 Tree = dict[str, "Tree"]  # the folders that hold photos, directly or further down
 Places = dict[tuple[str, ...], str]  # each folder whose subfolders are classes, and its split

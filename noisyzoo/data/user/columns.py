@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.listing import Note
 from noisyzoo.data.user.names import split_named
 from noisyzoo.data.user.tables import NoLabelsError, Several, Table
 from noisyzoo.data.walk import is_image_name
-from noisyzoo.errors import NoisyzooError
 
 ANSWERS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(("false", "no", "n", ""), False)
 SAMPLED_ROWS = 1000

@@ -17,11 +17,11 @@ from torch.utils.data import ConcatDataset, Subset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import to_pil_image
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data import walk
 from noisyzoo.data.images import OversizedImageError, UnreadableImageError
 from noisyzoo.data.user.listing import Listing, notes_about
 from noisyzoo.data.user.names import split_named
-from noisyzoo.errors import NoisyzooError
 
 DECODER_ERRORS = (OSError, SyntaxError, EOFError)
 

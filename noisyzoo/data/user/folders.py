@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.class_folders import UnclearFoldersError, list_class_folders
@@ -14,7 +15,6 @@ from noisyzoo.data.user.names import is_no_class
 from noisyzoo.data.user.table_listing import RUN_LABELS, Choices, list_table_file, split_of_table
 from noisyzoo.data.user.tables import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, NoLabelsError, read_table
 from noisyzoo.data.walk import FolderContents, walk_folder
-from noisyzoo.errors import NoisyzooError
 
 NOT_LABELS = re.compile(r"submission|readme|licen[cs]e|citation|requirements", re.IGNORECASE)
 UNREAD_TABLES = (*WORKBOOK_SUFFIXES, ".json", ".mat")

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.user.names import loosely, split_named
 from noisyzoo.data.walk import is_image_name, is_visible, walk_folder
-from noisyzoo.errors import NoisyzooError
 
 SAMPLED_ROWS = 50
 

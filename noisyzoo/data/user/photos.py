@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.grey import GreyRange
 from noisyzoo.data.images import GreyScaled, StreamedImages
@@ -21,7 +22,6 @@ from noisyzoo.data.user.reviews import is_review, list_review
 from noisyzoo.data.user.survey import Track, survey_photos
 from noisyzoo.data.user.table_listing import Choices, list_data_frame, list_table_file
 from noisyzoo.data.user.tables import is_data_frame
-from noisyzoo.errors import NoisyzooError
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.files import read_json
 from noisyzoo.data.user.listing import Listing, notes_about
 from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.files import read_json
 
 FORMAT, VERSION = "noisyzoo-review", 1
 MAX_BYTES = 500_000_000

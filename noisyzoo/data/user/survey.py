@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.grey import GreyRange, describe_range, is_deep, shared_range, to_8_bits, value_range
 from noisyzoo.data.images import (
     ImageSource,
@@ -19,7 +20,6 @@ from noisyzoo.data.images import (
     open_image,
 )
 from noisyzoo.data.user.listing import Listing, Note, notes_about
-from noisyzoo.errors import NoisyzooError
 
 Track = Callable[[Iterable[Any]], Iterable[Any]]
 

@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data import walk
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.columns import Columns, choose_columns, name_rows, refuse_rows
@@ -16,7 +17,6 @@ from noisyzoo.data.user.listing import UNLISTED, Listing, Note, Vote, joined, no
 from noisyzoo.data.user.locate import Folder, Wanted, locate_photos, not_found, without_common_folder
 from noisyzoo.data.user.names import SPLIT_NAMES, split_in_path, split_named
 from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, table_of
-from noisyzoo.errors import NoisyzooError
 
 RUN_LABELS, RUN_TEST_LABELS = "labels.csv", "test_labels.csv"
 GAP = re.compile(r"nan|null|#?n/a|<?na>?|\?|#[a-z/0]+[!?]|(?-i:None)", re.IGNORECASE)

@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from noisyzoo.cells import from_cell
+from noisyzoo.core.cells import from_cell
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data import walk
 from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.data.user.headers import ANNOTATOR, KNOWN_HEADERS, header_forms
-from noisyzoo.errors import NoisyzooError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")

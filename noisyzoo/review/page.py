@@ -13,11 +13,11 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
+from noisyzoo.core.files import write_text
 from noisyzoo.data.user.reviews import ReviewedListing
-from noisyzoo.files import write_text
-from noisyzoo.reports.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
-from noisyzoo.reports.review.findings import Findings
-from noisyzoo.reports.review.pictures import sample_digests, thumbnails
+from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
+from noisyzoo.review.findings import Findings
+from noisyzoo.review.pictures import sample_digests, thumbnails
 
 MAX_GUESSES, MAX_NOTE_ITEMS = 4, 200
 CARDS_FIRST = 1_500  # these get their thumbnails before any comparison does

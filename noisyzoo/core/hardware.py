@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.version import __version__
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.version import __version__
 
 
 def choose_device(name: str | None = None) -> torch.device:

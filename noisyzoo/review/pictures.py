@@ -10,9 +10,9 @@ from pathlib import Path
 
 import torch
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.images import open_image
 from noisyzoo.data.user.listing import Listing
-from noisyzoo.errors import NoisyzooError
 
 PIXELS = 224
 MAX_THUMBNAILS, MAX_BYTES = 3_000, 30_000_000

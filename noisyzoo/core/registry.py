@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
-from noisyzoo.errors import unknown_name
+from noisyzoo.core.errors import unknown_name
 
 Base = TypeVar("Base")
 Registered = TypeVar("Registered", bound=type)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from noisyzoo.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 
 Plugin = str | os.PathLike[str]
 LOADED: dict[str, ModuleType] = {}  # by what another process needs to load the same

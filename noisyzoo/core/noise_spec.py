@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.core.errors import NoisyzooError, unknown_name
 
 FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".npy")
 KINDS = ("none", "symmetric", "uniform", "pair", "asymmetric", "mixed", "nearest", "instance", "human")

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from noisyzoo.errors import NoisyzooError, unknown_name
+from noisyzoo.core.errors import NoisyzooError, unknown_name
 
 
 def option_types(factory: Callable[..., Any]) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Any
 import timm
 
 from noisyzoo.checkpoints.catalogue import checkpoints, find_checkpoint
-from noisyzoo.factory import create_model
 from noisyzoo.losses import LOSSES, create_loss
 from noisyzoo.models import list_models
 from noisyzoo.recipes import list_recipes
+from noisyzoo.recipes.factory import create_model
 from noisyzoo.strategies import STRATEGIES, create_strategy, method_options
 
 

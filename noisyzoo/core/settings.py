@@ -2,9 +2,9 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_type_hints
 
-from noisyzoo.errors import NoisyzooError
-from noisyzoo.noise_spec import Noise
-from noisyzoo.options import check_options, in_range
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.noise_spec import Noise
+from noisyzoo.core.options import check_options, in_range
 
 # These change how fast a run goes and what it draws, not what it is.
 INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics", "save_labels", "noise_file")

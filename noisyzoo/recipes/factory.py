@@ -13,8 +13,8 @@ from noisyzoo.checkpoints.catalogue import checkpoints, find_checkpoint
 from noisyzoo.checkpoints.format import describe_network, load_checkpoint, read_config
 from noisyzoo.checkpoints.hub import HUB_PREFIX
 from noisyzoo.checkpoints.locate import locate, locate_recipe
+from noisyzoo.core.errors import NoisyzooError, unknown_name
 from noisyzoo.data.benchmarks import BENCHMARKS
-from noisyzoo.errors import NoisyzooError, unknown_name
 from noisyzoo.models import create_architecture
 from noisyzoo.recipes import get_recipe, list_recipes
 from noisyzoo.training.build import build_network, preprocessing_of

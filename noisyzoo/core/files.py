@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from noisyzoo.errors import NoisyzooError, one_line
+from noisyzoo.core.errors import NoisyzooError, one_line
 
 PARTIAL = ".partial-"
 

@@ -1,0 +1,1 @@
+"""What every other part uses: errors, files, settings, registries, devices and processes."""

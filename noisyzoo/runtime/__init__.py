@@ -1,1 +1,0 @@
-"""Devices, precision, processes and progress."""
