@@ -30,15 +30,14 @@ from torch import Tensor
 
 import noisyzoo
 from noisyzoo.core.hardware import choose_device
-from noisyzoo.core.steps import Steps
+from noisyzoo.core.steps import QUIET
 from noisyzoo.data.benchmarks import load_benchmark
 from noisyzoo.data.images import open_image
-from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.read import check_user_data, list_user_data
 from noisyzoo.data.user.survey import SKETCH_SIDE
-from noisyzoo.features.cache import FeatureCache
-from noisyzoo.fitting.audit import audit_photos, group_near_copies
-from noisyzoo.fitting.embedding import embed_photos
-from noisyzoo.fitting.start import choose_start
+from noisyzoo.recipes.fit import head_recipe
+from noisyzoo.runs.stages import Stages
 from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import find_strays
@@ -66,14 +65,12 @@ EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
 }
 
 
-def embedded(photos: UserData, options: argparse.Namespace) -> Tensor:
-    backbone = choose_start(options.model, options.image_size).backbone(2, choose_device())
-    return embed_photos(backbone, photos, Steps(quiet=True))
+def stages_of(photos: Photos, options: argparse.Namespace) -> Stages:
+    return Stages(photos, head_recipe(options.model, options.image_size), choose_device(), QUIET)
 
 
-def cifar_features(pixels: Tensor, options: argparse.Namespace) -> Tensor:
-    backbone = choose_start(options.model, options.image_size).backbone(2, choose_device())
-    return FeatureCache(backbone).features(pixels, Steps(quiet=False))
+def embedded(photos: Photos, options: argparse.Namespace) -> Tensor:
+    return cast(Tensor, stages_of(photos, options).features)
 
 
 def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], list[dict]]:
@@ -82,22 +79,35 @@ def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], l
         return run.results, run.labels, run.annotators
 
 
-def true_labels(photos: UserData, table: Path) -> np.ndarray:
+def true_labels(photos: Photos, table: Path) -> np.ndarray:
     """Photos that the table lacks keep their label."""
     with table.open(encoding="utf-8-sig", newline="") as file:
         truth = {Path(row["path"]).name: photos.class_names.index(row["true"]) for row in csv.DictReader(file)}
-    return np.array([*map(truth.get, (Path(name).name for name in photos.listing.names), photos.labels)])
+    return np.array([*map(truth.get, (Path(name).name for name in photos.names), photos.labels.tolist())])
 
 
 def accuracy(options: argparse.Namespace) -> Rows:
-    yield ["Set", "Photos", "Test accuracy", "Without leaks", "Strays", "Near-copies", "Classes that look alike"]
+    yield [
+        "Set",
+        "Photos",
+        "Test accuracy",
+        "Test photos not counted",
+        "Strays",
+        "Near-copies",
+        "Classes that look alike",
+    ]
     for path in options.paths:
         found = fitted(path, options)[0]
-        scores = [
-            f"{found.get(key, found['test_accuracy']):.1f}" for key in ("test_accuracy", "test_accuracy_without_leaks")
-        ]
         pairs = "; ".join(map(" and ".join, found["look_alike_classes"]))
-        yield [path.name, found["scored_samples"], *scores, found["strays"], found["photos_in_copy_groups"], pairs]
+        yield [
+            path.name,
+            found["scored_samples"],
+            f"{found['test_accuracy']:.1f}",
+            found["leaked_test_photos"],
+            found["strays"],
+            found["photos_in_copy_groups"],
+            pairs,
+        ]
 
 
 def planted(own: Tensor, labels: np.ndarray, foreign: Tensor) -> list[object]:
@@ -117,19 +127,17 @@ def planted(own: Tensor, labels: np.ndarray, foreign: Tensor) -> list[object]:
 
 def strays(options: argparse.Namespace) -> Rows:
     yield ["Set", "Strays from", *STRAY_COLUMNS]
-    photos = {path.name: check_user_data(list_user_data(path)) for path in options.paths}
-    features = {name: embedded(each, options)[each.train] for name, each in photos.items()}
+    photos = {path.name: check_user_data(list_user_data(path)).train for path in options.paths}
+    features = {name: embedded(each, options) for name, each in photos.items()}
     for name, other in permutations(photos, 2):
-        yield [name, other, *planted(features[name], photos[name].labels[photos[name].train], features[other])]
+        yield [name, other, *planted(features[name], photos[name].labels.numpy(), features[other])]
 
 
 def unseen(options: argparse.Namespace) -> Rows:
     """Strays of the same make as the set: CIFAR-10 loses one class, and gets some of its images back."""
     yield ["CIFAR-10 without", *STRAY_COLUMNS]
-    cifar = load_benchmark("cifar10", None, size=32)
-    train = cifar.splits["train"]
-    features = cifar_features(cast(Tensor, train.images)[:CIFAR_SAMPLE], options)
-    labels = train.labels[:CIFAR_SAMPLE].numpy()
+    cifar = load_benchmark("cifar10").take(range(CIFAR_SAMPLE))
+    features, labels = embedded(cifar, options), cifar.labels.numpy()
     for label, name in enumerate(cifar.class_names):
         own = labels != label
         yield [name, *planted(features[own], labels[own] - (labels[own] > label), features[~own])]
@@ -146,7 +154,7 @@ def copies(options: argparse.Namespace) -> Rows:
         columns = {key: [getattr(listing, key)[row] for row in rows] for key in ("names", "labels", "splits")}
         source = [*(listing.source[row] for row in rows[:-count]), *made]
         photos = check_user_data(replace(listing, source=source, **columns))  # type: ignore[arg-type]
-        groups = group_near_copies(photos, embedded(photos, options))
+        groups = stages_of(photos, options).photos.groups
         found = (groups[-count:] == groups[originals]).reshape(len(EDITS), -1).sum(1)
         yield [path.name, *(f"{each} of {COPIES_OF_EACH_KIND}" for each in found)]
 
@@ -154,9 +162,8 @@ def copies(options: argparse.Namespace) -> Rows:
 def cifair(options: argparse.Namespace) -> Rows:
     """The pairs are looked for among all 60,000 images."""
     test, train, judgements = np.loadtxt(options.paths[0], int, delimiter=",", skiprows=1, usecols=(0, 1, 3)).T
-    splits = load_benchmark("cifar10", None, size=32).splits
-    pixels = torch.cat([cast(Tensor, splits[name].images) for name in ("train", "test")])
-    features, first_test = cifar_features(pixels, options), len(splits["train"].labels)
+    cifar = load_benchmark("cifar10")
+    pixels, features, first_test = cast(Tensor, cifar.images), embedded(cifar, options), len(cifar.train)
     sketches = np.array([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
     groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
     found = groups[train] == groups[first_test + test]
@@ -178,10 +185,11 @@ def votes(options: argparse.Namespace) -> Rows:
     table, truth_table = options.paths
     photos = check_user_data(list_user_data(table))
     true = true_labels(photos, truth_table)
-    names = sorted({vote.annotator for vote in photos.listing.votes})
+    assert photos.votes is not None
+    names, majority = sorted({name for votes in photos.votes for name in votes}), photos.labels.numpy()
     cast = np.full((len(true), len(names)), np.nan)
-    for vote in photos.listing.votes:
-        cast[vote.row, names.index(vote.annotator)] = photos.class_names.index(vote.label)
+    for at, ballots in enumerate(photos.votes):
+        cast[at, [*map(names.index, ballots)]] = [*ballots.values()]
     counts = (~np.isnan(cast)).sum(0)
     real = (cast == true[:, None]).sum(0) / counts
 
@@ -194,38 +202,34 @@ def votes(options: argparse.Namespace) -> Rows:
         ]
 
     yield ["Consensus", "Right labels (%)", "Correlation of reliability with the truth, by votes"]
-    yield row("Majority vote", photos.labels, (cast == photos.labels[:, None]).sum(0) / counts)
+    yield row("Majority vote", majority, (cast == majority[:, None]).sum(0) / counts)
     features = embedded(photos, options)
     scaled = ((features - features.mean(0)) / features.std()).numpy()
     tried = [
-        cross_val_predict(LogisticRegression(C=c), scaled, photos.labels, method="predict_proba")
+        cross_val_predict(LogisticRegression(C=c), scaled, majority, method="predict_proba")
         for c in (1e-3, 3e-3, 0.01, 0.03)
     ]
     crowdlab = get_label_quality_multiannotator(
-        cast, min(tried, key=lambda each: log_loss(photos.labels, each)), verbose=False
+        cast, min(tried, key=lambda each: log_loss(majority, each)), verbose=False
     )
     quality = crowdlab["annotator_stats"]["annotator_quality"].sort_index().to_numpy()
     yield row("cleanlab's CROWDLAB", crowdlab["label_quality"]["consensus_label"].to_numpy(), quality)
     _, labels, annotators = fitted(table, options)
     suggested = {each["path"]: photos.class_names.index(each["suggested"]) for each in labels}
     reliability = {each["annotator"]: each["reliability"] for each in annotators}
-    yield row(
-        "`fit`", np.array([suggested[name] for name in photos.listing.names]), np.array([*map(reliability.get, names)])
-    )
+    yield row("`fit`", np.array([suggested[name] for name in photos.names]), np.array([*map(reliability.get, names)]))
 
 
 def rounds(options: argparse.Namespace) -> Rows:
     """After each audit, the suspects get their true labels and are marked as verified."""
     photos = check_user_data(list_user_data(options.paths[0]))
-    features, true, scored = embedded(photos, options), true_labels(photos, options.paths[1]), photos.scored
-    verified = np.zeros(len(true), bool)
+    true, scored = true_labels(photos, options.paths[1]), photos.rows("train", "val")
     yield ["Round", "Wrong labels", "Suspects", "Rightly so", "Asked before"]
     for number in range(1, ROUNDS + 1):
-        wrong, asked = photos.labels != true, scored[audit_photos(photos, features, seed=0).suspect[scored]]
-        yield [number, wrong[scored].sum(), len(asked), wrong[asked].sum(), verified[asked].sum()]
-        verified[asked] = True
-        listing = replace(photos.listing, verified=verified.tolist())
-        photos = replace(photos, listing=listing, labels=np.where(verified, true, photos.labels))
+        wrong, asked = photos.labels.numpy() != true, scored[stages_of(photos, options).audit.verdict.suspect[scored]]
+        yield [number, wrong[scored].sum(), len(asked), wrong[asked].sum(), photos.verified[asked].sum()]
+        verified = photos.verified | np.isin(np.arange(len(true)), asked)
+        photos = replace(photos, verified=verified, labels=torch.from_numpy(np.where(verified, true, photos.labels)))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,6 @@ labels.csv. `--synthetic` puts made-up features in the cache beforehand, to time
 """
 
 import argparse
-import csv
 import os
 import sys
 import tempfile
@@ -21,15 +20,16 @@ import numpy as np
 import torch
 from huggingface_hub.constants import HF_HOME
 
-from noisyzoo.core.cells import as_cell
+from noisyzoo.core.cells import write_csv
 from noisyzoo.core.hardware import choose_device, describe_hardware
 from noisyzoo.data.digests import image_digests
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.data.user.listing import Listing
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.read import list_user_data
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import SHARD_ROWS, STORED_AS, FeatureCache
-from noisyzoo.fitting.start import choose_start
+from noisyzoo.recipes.fit import head_recipe
+from noisyzoo.training.build import load_backbone
 
 SECONDS_OF_FORWARD_PASSES = 5
 SYNTHETIC_NOISE, SYNTHETIC_SPREAD = 0.2, 1.5
@@ -84,7 +84,7 @@ def main() -> None:
     chosen = {"--model": options.model, "--image-size": options.image_size}
     flags = [f"{flag}={value}" for flag, value in chosen.items() if value]
     listing = list_user_data(options.path)
-    backbone = choose_start(options.model, options.image_size).backbone(2, choose_device())
+    backbone = load_backbone(head_recipe(options.model, options.image_size), 2, choose_device())
     print(describe_hardware(backbone.device))
     print("| Photos | Run | Seconds | CPU seconds | Peak GB |\n|---|---|---|---|---|")
 
@@ -96,9 +96,8 @@ def main() -> None:
         show(len(rows), "bare forward passes", len(rows) * seconds_a_forward_pass(backbone))
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["XDG_CACHE_HOME"] = scratch
-            with (data := Path(scratch, "photos.csv")).open("w", encoding="utf-8", newline="") as file:
-                cells = [(as_cell(listing.names[row]), as_cell(listing.labels[row]), listing.root) for row in rows]
-                csv.writer(file).writerows([("path", "label", "root"), *cells])
+            columns = {"path": np.array(listing.names)[rows], "label": np.array(listing.labels)[rows]}
+            write_csv(data := Path(scratch, "photos.csv"), columns | {"root": str(listing.root)})
             if options.synthetic:
                 cache_synthetic_features(backbone, listing, rows)
             for run in ["synthetic"] if options.synthetic else ["first", "refit"]:

@@ -23,7 +23,7 @@ os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or a library that asks for 
 import matplotlib.figure  # noqa: F401
 import sklearn.datasets  # noqa: F401
 
-import noisyzoo.runs.run  # noqa: F401
+import noisyzoo.runs.commands  # noqa: F401
 from noisyzoo.core.hardware import usable_cores
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.benchmarks.cifar import Cifar

@@ -12,7 +12,6 @@ import csv
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +25,8 @@ from torch import Tensor
 
 from noisyzoo import NoisyzooError, score_labels
 from noisyzoo.core.hardware import choose_device, describe_hardware
-from noisyzoo.core.steps import Steps
-from noisyzoo.data.user.photos import check_user_data, list_user_data
-from noisyzoo.fitting.embedding import embed_photos
-from noisyzoo.fitting.start import choose_start
-from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.prepare import prepare_benchmark
-from noisyzoo.training.setups import setup_for
+from noisyzoo.recipes.fit import head_recipe
+from noisyzoo.runs.source import Source
 
 PENALTIES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)
 FILTERS = ("prune_by_noise_rate", "confident_learning")
@@ -43,26 +37,27 @@ Case = tuple[str, Tensor, np.ndarray, np.ndarray]  # a name, features, given lab
 
 def cifar_cases(noise: str, options: argparse.Namespace, device: torch.device) -> Iterator[Case]:
     model = {"model": options.model} if options.model else {}
-    settings = get_recipe("ce_cifar10", {"protocol": "frozen", "noise": noise} | model)
-    data, _ = prepare_benchmark(settings, options.data, device)
-    features = setup_for(settings, data, device, Steps(quiet=False)).inputs["train"]
-    assert isinstance(features, Tensor) and data.train.true_labels is not None
-    yield f"CIFAR-10, `{noise}`", features, data.train.labels.numpy(), data.train.true_labels.numpy()
+    source = Source("cifar10", options.data, device, quiet=False)
+    source.photos = source.photos.train
+    stages = source.stages(source.settings("ce_cifar10", {"protocol": "frozen", "noise": noise} | model))
+    assert stages.features is not None
+    yield f"CIFAR-10, `{noise}`", stages.features, stages.photos.labels.numpy(), source.photos.labels.numpy()
 
 
 def photo_cases(path: Path, options: argparse.Namespace, device: torch.device) -> Iterator[Case]:
-    photos, beside = check_user_data(list_user_data(path)), Path(f"{path}.truth.csv")
+    source, beside = Source("custom", path, device), Path(f"{path}.truth.csv")
+    photos = source.photos = source.photos.take(source.photos.rows("train", "val"))
     with (beside if beside.is_file() else path / "truth.csv").open(encoding="utf-8-sig", newline="") as file:
         try:
             truth = {row["path"]: photos.class_names.index(row["true"]) for row in csv.DictReader(file)}
-            true = np.array([truth[photos.listing.names[row]] for row in photos.scored])
+            true = np.array([truth[name] for name in photos.names])
         except (KeyError, ValueError) as error:
             raise NoisyzooError(
                 f"{file.name} needs a path and a true class for every training photo: {error}"
             ) from error
-    backbone = choose_start(options.model, None).backbone(len(photos.class_names), device)
-    features = embed_photos(backbone, replace(photos, test=photos.test[:0]), Steps(quiet=False))[photos.scored]
-    yield f"`{path.name}`", features, photos.labels[photos.scored], true
+    features = source.stages(head_recipe(options.model)).features
+    assert features is not None
+    yield f"`{path.name}`", features, photos.labels.numpy(), true
     yield f"`{path.name}`, true labels", features, true, true
 
 

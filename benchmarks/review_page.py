@@ -20,7 +20,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from noisyzoo.data.user.listing import Listing
+from noisyzoo.data.images import StreamedImages
+from noisyzoo.data.photos import Photos
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.page import write_review_page
 
@@ -48,17 +49,17 @@ def write_page(folder: Path, count: int, suspect_above: float = 0.5) -> Path:
         (folder / name).hardlink_to(files[n % DISTINCT_PHOTOS])
     labels, scores, rows = random.integers(CLASSES, size=count), random.random(count) ** 3, np.arange(count)
     splits = np.where(random.random(count) < 0.1, "test", "train").tolist()
+    images, groups = (
+        StreamedImages([folder / name for name in names], 224),
+        np.where(rows < count // 20, rows // 2, rows),
+    )
     findings = Findings(
-        listing=Listing([folder / name for name in names], names, [classes[n] for n in labels], splits, folder),
-        class_names=classes,
-        rows=rows,
-        labels=labels,
+        photos=Photos.of(classes, images, labels, splits, names, groups=groups, root=folder),
         scores=scores,
         suspect=scores > suspect_above,
         guesses=random.integers(CLASSES, size=(count, 5)),
         features=random.standard_normal((count, 384), np.float32),
         stray=random.random(count) < 0.01,
-        groups=np.where(rows < count // 20, rows // 2, -1),
     )
     start = time.process_time()
     write_review_page(page := folder / "report.html", findings)

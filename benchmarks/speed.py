@@ -35,14 +35,13 @@ from noisyzoo.core.hardware import autocast, choose_device, default_workers, des
 from noisyzoo.core.settings import Settings
 from noisyzoo.core.steps import Steps
 from noisyzoo.data.benchmarks import BENCHMARKS
-from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import Images, StreamedImages
+from noisyzoo.data.photos import Photos
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
 from noisyzoo.recipes.compose import parse_assignments
 from noisyzoo.reports.tables import markdown_table
-from noisyzoo.training.build import build_network, build_strategy
-from noisyzoo.training.setups import load_backbone
+from noisyzoo.training.build import build_network, build_strategy, load_backbone
 from noisyzoo.training.trainer import Trainer
 
 EPOCH_SIZE = 50_000
@@ -63,8 +62,8 @@ def enter_last_phase(strategy: noisyzoo.Strategy, epoch: int, labels: torch.Tens
 
 def our_steps(settings: Settings, images: Images, device: torch.device) -> Iterator[object]:
     classes = BENCHMARKS[settings.dataset].num_classes
-    train = Split(images, torch.arange(len(images)) % classes, [""] * len(images))
-    trainer = Trainer(settings, ImageData(tuple(map(str, range(classes))), train), device)
+    labels = torch.arange(len(images)) % classes
+    trainer = Trainer(settings, Photos.of([*map(str, range(classes))], images, labels, digests=labels.numpy()), device)
     trainer.position.epoch = settings.epochs - 1
     return (at for at in trainer.train() if at.step)
 
@@ -92,7 +91,7 @@ def plain_steps(settings: Settings, pixels: Any, device: torch.device) -> Iterat
     scaler = torch.amp.GradScaler(device.type, enabled=cuda)
     crop = transforms.RandomCrop(settings.image_size, settings.crop_padding)
     to_tensor = [transforms.ToTensor(), transforms.Normalize([0.5] * 3, [0.25] * 3)]
-    transform = transforms.Compose([crop, transforms.RandomHorizontalFlip(0.5 * settings.flip), *to_tensor])
+    transform = transforms.Compose([crop, transforms.RandomHorizontalFlip(0.5 * bool(settings.flip)), *to_tensor])
     loader = torch.utils.data.DataLoader(
         PillowImages(pixels, classes, transform, len(strategy.views)),
         settings.batch_size,
@@ -252,7 +251,7 @@ def main() -> None:
     steps = asked.steps or (15 if device.type == "cpu" and asked.what != "samples" else 300)
     name = asked.recipe or ("foci_clothing1m" if asked.what == "jpeg" else "complementary_cifar10")
     settings = replace(get_recipe(name, overrides), pretrained=False)
-    warnings.filterwarnings("ignore", ".*its features are random")
+    warnings.filterwarnings("ignore", ".*has no pretrained weights")
 
     steps = min(steps, EPOCH_SIZE // settings.batch_size - 2 * WARM_STEPS)
 

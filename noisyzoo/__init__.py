@@ -9,14 +9,13 @@ from noisyzoo.core.version import __version__
 
 if TYPE_CHECKING:
     from noisyzoo import testing
-    from noisyzoo.commands import compare, evaluate, train
     from noisyzoo.core.method import Task
-    from noisyzoo.data.dataset import Indexed
-    from noisyzoo.fitting.fit import fit
+    from noisyzoo.data.photos import Indexed
     from noisyzoo.losses import Loss, create_loss, list_losses, register_loss
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
     from noisyzoo.recipes.factory import create_model
+    from noisyzoo.runs.commands import compare, evaluate, fit, train
     from noisyzoo.scoring.label_scores import score_labels
     from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
     from noisyzoo.strategies.selection import smallest, weighted_mean
@@ -50,10 +49,9 @@ __all__ = [
 
 # Importing torch takes seconds, which `noisyzoo --help` should not wait for.
 _HOMES = {
-    "commands": ("compare", "evaluate", "train"),
-    "data.dataset": ("Indexed",),
+    "runs.commands": ("compare", "evaluate", "fit", "train"),
+    "data.photos": ("Indexed",),
     "recipes.factory": ("create_model",),
-    "fitting.fit": ("fit",),
     "scoring.label_scores": ("score_labels",),
     "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
     "core.method": ("Task",),

@@ -19,6 +19,7 @@ from noisyzoo.core.settings import INCIDENTAL
 from noisyzoo.core.steps import Steps
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
+from noisyzoo.inference.evaluation import photos_to_measure
 from noisyzoo.inference.predictor import Predictor
 from noisyzoo.models.preprocessing import Preprocessing
 from noisyzoo.recipes import get_recipe
@@ -36,12 +37,13 @@ def departures(recipe: dict) -> dict[str, str]:
 
 def stored_accuracy(folder: Path, frozen: bool) -> float:
     predictor = Predictor(folder, choose_device())
-    test = predictor.test_set(None)
+    test = photos_to_measure(predictor, None, Steps(quiet=False))
     if frozen:
-        backbone = Backbone(predictor.network, predictor.preprocessing, choose_device())
+        arguments = read_config(folder)["model_args"]
+        backbone = Backbone(predictor.network, predictor.preprocessing, choose_device(), arguments)
         logits = [backbone.classifiers[0].cpu()(FeatureCache(backbone).features(test.images, Steps(quiet=False)))]
     else:
-        logits = [*predictor.logits(test.images)]
+        logits = [batch for batch, _ in predictor.outputs(test.images)]
     return score_logits(logits, test.labels, predictor.class_names)[0]["test_accuracy"]
 
 

@@ -53,9 +53,10 @@ def cli(capsys):
 
 @pytest.fixture(scope="session")
 def digits_run(tmp_path_factory):
+    from helpers import run_recipe
+
     from noisyzoo.recipes import get_recipe
-    from noisyzoo.runs.run import run_benchmark
 
     out = tmp_path_factory.mktemp("finished") / "run"
-    run_benchmark(get_recipe("foci_digits", {"epochs": 4, "diagnostics": True}), out, device="cpu", quiet=True)
+    run_recipe(get_recipe("foci_digits", {"epochs": 4, "diagnostics": True}), out, device="cpu", quiet=True)
     return out

@@ -2,17 +2,20 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
-from noisyzoo.recipes import get_recipe
+from noisyzoo.core.steps import QUIET
+from noisyzoo.recipes import get_recipe, split_name
+from noisyzoo.runs.learning import trainer_for
+from noisyzoo.runs.many_runs import run_all
 from noisyzoo.runs.plan import Plan, entrants_of
-from noisyzoo.runs.prepare import prepare_benchmark
-from noisyzoo.runs.source import Recipes
-from noisyzoo.training.trainer import Trainer
+from noisyzoo.runs.run import run
+from noisyzoo.runs.source import Source
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -28,14 +31,16 @@ def python(*arguments, cwd=None, **environment):
 
 def tiny_trainer(method, device=CPU, **overrides):
     settings = get_recipe(f"{method}_digits", TINY | overrides)
-    data, _ = prepare_benchmark(settings, None, CPU)
-    return Trainer(settings, replace(data, test=data.test.take(torch.arange(33))), device)
+    course = (stages := Source("digits", device=CPU).stages(settings)).course(settings.flip)
+    return trainer_for(stages, settings, replace(course, test=course.test[:33]), device)
 
 
 def finish(trainer):
-    for _ in trainer.train():
-        pass
-    return trainer
+    return trainer.finish()
+
+
+def run_recipe(settings, out, *, data_root=None, device="cpu", quiet=False, resume=False):
+    return run(Source(settings.dataset, data_root, device, quiet=quiet), settings, out, resume=resume)
 
 
 def write_image(path, seed, size=32, mode="RGB"):
@@ -64,5 +69,10 @@ def write_clothing1m(root, annotations="."):
 def planned(words, overrides=None):
     """The settings of a comparison's rows."""
     entrants = entrants_of(words)
-    plan = Plan(entrants, Recipes([entrant.recipe for entrant in entrants]), overrides or {})
+    plan = Plan(entrants, Source(split_name(entrants[0].recipe)[1]), overrides or {})
     return [entry.settings for entry in plan.runs(1)]
+
+
+def run_each(runs, device):
+    tasks = {str(out): partial(run_recipe, settings, out, device=device) for settings, out in runs}
+    return [outcome for _, outcome in run_all(tasks, QUIET)]

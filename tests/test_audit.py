@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 from torch.nn.functional import interpolate
 
-from noisyzoo.data.user.photos import UserData
-from noisyzoo.fitting.holdout import with_holdout
+from noisyzoo.core.settings import Settings
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.sampling import cut
 from noisyzoo.scoring import neighbours as search
 from noisyzoo.scoring.annotators import find_consensus
 from noisyzoo.scoring.class_table import ClassTable
@@ -56,15 +57,22 @@ def test_crops_and_bursts_are_near_copies_and_mere_look_alikes_are_not():
     assert len({*groups}) == 310
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 40), st.booleans()), min_size=5), st.integers(0, 9))
-def test_no_group_is_split_by_the_held_out_cut(photos, seed):
-    labels, groups, validation = (np.array(column) for column in zip(*photos, strict=True))
-    validation[0], rows = False, np.arange(len(photos))
-    cut = with_holdout(
-        UserData(None, "abc", labels, rows, rows[~validation], rows[validation], rows[:0], []), groups, seed
-    )
-    assert sorted(cut.scored) == [*rows]
-    assert not {*groups[cut.train]} & {*groups[cut.holdout]}
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2), st.integers(0, 40), st.sampled_from(["train"] * 4 + ["val", "test"])), min_size=5
+    ),
+    st.builds(
+        Settings, seed=st.integers(0, 9), audit=st.booleans(), trial=st.booleans(), holdout=st.sampled_from([0.0, 0.3])
+    ),
+)
+def test_no_group_is_split_by_the_cut(rows, settings):
+    labels, groups, splits = (np.array(column) for column in zip(*rows, strict=True))
+    splits[0] = "train"
+    train, holdout, test = cut(Photos.of("abc", torch.zeros(len(rows), 1), labels, splits, groups=groups), settings)
+    assert not {*groups[train]} & {*groups[holdout], *groups[test]} and "test" not in {*splits[train], *splits[holdout]}
+    assert len(train) and not (settings.trial and len(test))
+    if not (settings.trial or settings.holdout):
+        assert {*train, *holdout, *test} >= {*np.flatnonzero(splits != "test")}
 
 
 def strays_of(features, labels):

@@ -81,12 +81,14 @@ def test_cifar(name, tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.filterwarnings("error")
-def test_only_a_folder_without_the_benchmark_is_warned_about(tmp_path, monkeypatch):
+def test_a_folder_of_other_images_is_never_passed_over(tmp_path, monkeypatch):
     write_cifar(tmp_path, "cifar10", monkeypatch)
     monkeypatch.setenv("NOISYZOO_DATA", str(tmp_path))
     assert len(load_benchmark("cifar10", tmp_path).class_names) == 10
     (tmp_path / "empty").mkdir()
-    with pytest.warns(UserWarning, match="holds no copy of CIFAR-10"):
+    assert len(load_benchmark("cifar10", tmp_path / "empty").class_names) == 10
+    write_image(tmp_path / "empty/cats/1.png", 0)
+    with pytest.raises(NoisyzooError, match="other images than those of CIFAR-10"):
         load_benchmark("cifar10", tmp_path / "empty")
 
 
@@ -123,7 +125,7 @@ def test_a_half_finished_download_is_fetched_again(tmp_path, monkeypatch, hub):
 def test_tiny_imagenet(tmp_path, cli):
     write_tiny_imagenet(tmp_path / "tiny-imagenet-200")
     data = load_benchmark("tiny_imagenet", tmp_path)
-    assert data.class_names == ("n01", "n02", "n03") and data.test.labels.tolist() == [2, 0, 1] * 3
+    assert data.class_names == ("n01", "n02", "n03") and data.parts["test"].labels.tolist() == [2, 0, 1] * 3
     assert data.train.images.shape == (9, 64, 64, 3)
     train_briefly(cli, "tiny_imagenet", tmp_path)
 
@@ -139,7 +141,7 @@ def test_animal10n(tmp_path, cli):
 def test_clothing1m(annotations, tmp_path, cli):
     keys = write_clothing1m(tmp_path, annotations)
     data = load_benchmark("clothing1m", tmp_path)
-    assert data.train.labels.tolist() == [*range(14)] * 2 and data.test.labels.tolist() == [*range(13, -1, -1)]
+    assert data.train.labels.tolist() == [*range(14)] * 2 and data.parts["test"].labels.tolist() == [*range(13, -1, -1)]
     train_briefly(cli, "clothing1m", tmp_path, "--set", "image_size=28", "--set", "resize=32", "--set", "workers=1")
     with (tmp_path / "run/labels.csv").open(newline="") as listed:
         assert sorted(row["path"] for row in csv.DictReader(listed)) == sorted(keys[:28])
@@ -173,7 +175,7 @@ def test_class_folders_keep_the_official_order(name, tmp_path, monkeypatch):
     monkeypatch.setenv("NOISYZOO_DATA", str(tmp_path))
     data = load_benchmark(name)
     assert [each.lower() for each in data.class_names] == [each.lower() for each in classes]
-    assert len(data.train) == len(classes) and sorted(data.test.labels.tolist()) == [0, len(classes) - 1]
+    assert len(data.train) == len(classes) and sorted(data.parts["test"].labels.tolist()) == [0, len(classes) - 1]
     write_image(tmp_path / name / "val/stranger/a.jpg", 0)
     with pytest.raises(NoisyzooError, match="stranger"):
         load_benchmark(name)

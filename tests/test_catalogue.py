@@ -39,7 +39,7 @@ def random_backbone(tmp_path_factory):
 def test_every_checkpoint_loads_through_torch_hub(record, request, monkeypatch):
     if record.frozen:
         stand_in = request.getfixturevalue("random_backbone")
-        monkeypatch.setattr("noisyzoo.checkpoints.format.backbone_file", lambda *_: stand_in)
+        monkeypatch.setattr("noisyzoo.checkpoints.backbones.backbone_file", lambda *_: stand_in)
     model = hub_load(record.name, pretrained=True)
     logged = json.loads((ROOT / "recipes/results" / record.name / "results.json").read_text())
     assert not model.training and record.accuracy == pytest.approx(logged["test_accuracy"], abs=0.3)
@@ -62,16 +62,16 @@ def test_the_plain_name_is_not_chosen_by_test_accuracy(monkeypatch):
 
 def test_a_plain_name_keeps_its_network_and_names_the_head_that_exists():
     assert hub_load("foci_cifar10").pretrained_cfg["architecture"] == "small_cnn"
-    with pytest.warns(UserWarning, match="auto_cifar10.dinov2s_worst"):
-        assert hub_load("auto_cifar10").pretrained_cfg["architecture"] == "preact_resnet18"
+    with pytest.raises(noisyzoo.NoisyzooError, match=r"noisyzoo train auto_cifar10`.*auto_cifar10\.dinov2s_worst"):
+        hub_load("auto_cifar10")
+    assert hub_load("auto_cifar10", pretrained=False).pretrained_cfg["architecture"] == "preact_resnet18"
 
 
 def test_other_hub_entries():
     assert hub_load("preact_resnet18", num_classes=100).fc.out_features == 100
     assert hub_load("gce_loss", q=0.5).q == 0.5
     assert hub_load("foci_strategy", num_samples=5, num_classes=3, noise_rate=0.1).warmup == 25
-    with pytest.warns(UserWarning, match="random weights"):
-        assert hub_load("gce_cifar100").pretrained_cfg["label_names"][0] == "apple"
+    assert hub_load("gce_cifar100", pretrained=False).pretrained_cfg["label_names"][0] == "apple"
     assert not torch.equal(hub_load("foci_digits", pretrained=False).fc.weight, hub_load("foci_digits").fc.weight)
     with pytest.raises(noisyzoo.NoisyzooError, match="holds foci_digits"):
         hub_load("foci_clothing1m", checkpoint=ROOT / "tests/fixtures/checkpoint_v1")
@@ -81,7 +81,7 @@ def test_torch_hub_lists_and_loads_with_only_its_six_dependencies(tmp_path):
     (tmp_path / "zoo_noisyzoo_main").symlink_to(ROOT)
     script = f"""
 import sys, types, torch, timm
-sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil"]))
+sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil", "pandas"]))
 sys.modules.update(models=types.ModuleType("models"), utils=types.ModuleType("utils"))
 from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url, utils
 class OlderUtils(types.ModuleType):

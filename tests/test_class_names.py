@@ -8,8 +8,10 @@ from helpers import CPU, write_image
 
 from noisyzoo import NoisyzooError
 from noisyzoo.core.noise_spec import Noise
+from noisyzoo.core.steps import QUIET
 from noisyzoo.data.benchmarks import BENCHMARKS, load_benchmark
 from noisyzoo.data.noise import benchmark_matrix
+from noisyzoo.inference.evaluation import photos_to_measure
 from noisyzoo.inference.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (numbered )?folders")
@@ -53,7 +55,7 @@ def test_a_model_is_scored_by_name_on_every_copy(copies, tmp_path, cli):
     assert cli("train", "ce_cifar10", "--data", copies / "tutorial", "--out", tmp_path / "run", *flags)[0] == 0
     predictor = Predictor(tmp_path / "run", CPU)
     for copy in RECOGNISED:
-        test = predictor.test_set(copies / copy)
+        test = photos_to_measure(predictor, copies / copy, QUIET)
         meant = [COPIES["tutorial"][int(name[-5])] for name in test.names]
         assert [predictor.class_names[label] for label in test.labels] == meant
     scores = [json.loads(cli("evaluate", "foci_cifar10", "--data", copies / c, "--json")[1]) for c in RECOGNISED]

@@ -55,7 +55,7 @@ def test_a_nan_loss_and_an_existing_folder(cli, tmp_path, digits_run):
     assert status == 1 and "NaN" in errors and not (tmp_path / "model.safetensors").exists()
     before = (digits_run / "model.safetensors").read_bytes()
     status, _, errors = cli("train", "ce_digits", "--out", digits_run)
-    assert status == 1 and "already exists" in errors and (digits_run / "model.safetensors").read_bytes() == before
+    assert status == 1 and "already holds a run" in errors and (digits_run / "model.safetensors").read_bytes() == before
 
 
 def test_evaluate_gives_the_logged_accuracy(cli, digits_run, tmp_path):
@@ -99,11 +99,12 @@ def test_compare_shares_labels_summarises_and_skips_what_is_done(cli, tmp_path):
 
 def test_a_data_folder_of_other_images_is_never_passed_over_in_silence(cli, digits_run, tmp_path):
     write_image(tmp_path / "cats/1.png", 1)
-    with pytest.warns(UserWarning, match="is not read"):
-        cli("evaluate", digits_run, "--data", tmp_path)
-    with pytest.warns(UserWarning, match="holds no copy of CIFAR-10"):
-        status, _, errors = cli("train", "ce_cifar10", "--data", tmp_path, "--out", tmp_path / "run")
-    assert status == 1 and "is not downloaded there" in errors
+    assert "does not know the classes 'cats'" in cli("evaluate", digits_run, "--data", tmp_path)[2]
+    for recipe in ("ce_cifar10", "ce_digits"):
+        status, _, errors = cli("train", recipe, "--data", tmp_path, "--out", tmp_path / "run")
+        assert status == 1 and "holds other images" in errors
+    (tmp_path / "cats").rename(tmp_path / "7")
+    assert noisyzoo.evaluate("foci_digits", data=tmp_path).images == 1
 
 
 def test_list(cli):

@@ -5,17 +5,15 @@ import warnings
 
 import pytest
 import torch
-from helpers import CPU, FROZEN, TINY, finish, tiny_trainer, write_clothing1m
+from helpers import CPU, FROZEN, TINY, finish, run_each, run_recipe, tiny_trainer, write_clothing1m
 
 import noisyzoo
 from noisyzoo.core.hardware import free_memory
 from noisyzoo.core.steps import Steps
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.many_runs import run_all
-from noisyzoo.runs.run import run_benchmark
 from noisyzoo.strategies import STRATEGIES, method_class
-from noisyzoo.training.setups import load_backbone
+from noisyzoo.training.build import load_backbone
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -112,7 +110,7 @@ def test_a_run_that_fills_the_gpu_leaves_it_free_for_the_next(tmp_path, monkeypa
     monkeypatch.setitem(STRATEGIES, "greedy", Greedy)
     runs = [(get_recipe(f"{method}_digits", TINY), tmp_path / method) for method in ("greedy", "ce")]
     before = torch.cuda.memory_allocated()
-    failure, results = run_all(runs, data_root=None, device="cuda", jobs=1)
+    failure, results = run_each(runs, "cuda")
     assert "batch_size=16" in str(failure) and results["cuda_graph"] and not results["compiled"]
     assert torch.cuda.memory_allocated() - before < 2**29
 
@@ -125,7 +123,7 @@ def test_memory_that_torch_has_cached_counts_as_free():
 def test_files_stream_through_workers_into_a_captured_step(tmp_path):
     write_clothing1m(tmp_path / "clothing1m")
     small = {"model": "small_cnn", "image_size": 28, "resize": 32, "batch_size": 2, "epochs": 2, "workers": 2}
-    results = run_benchmark(get_recipe("foci_clothing1m", small), tmp_path / "run", data_root=tmp_path, device="cuda")
+    results = run_recipe(get_recipe("foci_clothing1m", small), tmp_path / "run", data_root=tmp_path, device="cuda")
     assert results["cuda_graph"] and noisyzoo.create_model(tmp_path / "run").num_classes == 14
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import write_image
 
-from noisyzoo.runs import resume, run
+from noisyzoo.runs import run, snapshots
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -43,8 +43,8 @@ def finished(tmp_path, cli):
 @pytest.fixture
 def stopped(tmp_path, cli, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyError):
-        patch.setattr(resume.SavedState, "due", True)
-        patch.setattr(run, "write_results", lambda *_: {}["stop"])
+        patch.setattr(snapshots.Snapshots, "due", True)
+        patch.setattr(run, "write_run", lambda *_: {}["stop"])
         cli(*TRAIN, "--out", tmp_path / "run")
     return tmp_path / "run"
 
@@ -65,6 +65,12 @@ def test_weights(finished, cli):
         assert refusal(cli, "model.safetensors", "evaluate", finished)
 
 
+def what_is_read(content, whole):
+    """Without a checksum, an edit shows only where it removes a figure that is needed, or changes its type."""
+    results = json.loads(content)
+    return results if whole else [isinstance(results[key], str) for key in ("hardware", "seconds", "suspects")]
+
+
 @pytest.mark.parametrize("checksum", [True, False], ids=["today", "first release"])
 def test_results(finished, cli, checksum):
     original = (finished / "results.json").read_bytes()
@@ -73,7 +79,7 @@ def test_results(finished, cli, checksum):
     for content in [*damaged_versions(original, depth=1)][:: 5 if checksum else 2]:
         (finished / "results.json").write_bytes(content)
         refused = refusal(cli, "results.json", *TRAIN, "--out", finished, "--resume")
-        assert refused or not checksum or json.loads(content) == json.loads(original)
+        assert refused or what_is_read(content, checksum) == what_is_read(original, checksum)
     for content in (original[:50], b"[]", b'{"test_accuracy": "high"}'):
         (finished / "results.json").write_bytes(content)
         assert refusal(cli, "results.json", "evaluate", finished)

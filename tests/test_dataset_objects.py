@@ -3,11 +3,11 @@
 import pytest
 import torch
 from helpers import write_image
-from torch.utils.data import ConcatDataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 from torchvision.datasets import ImageFolder
 
-from noisyzoo import NoisyzooError
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo import Indexed, NoisyzooError
+from noisyzoo.data.user.read import list_user_data
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +63,25 @@ def test_columns_of_a_hugging_face_data_set_can_be_chosen(folders):
     with pytest.raises(NoisyzooError, match="label_column"):
         list_user_data(data)
     assert list_user_data(data, label_column="fine").labels == ["bee", "ant"]
+
+
+def test_a_hugging_face_data_set_says_which_labels_are_verified(folders):
+    import datasets
+
+    columns = {
+        "image": [str(folders / "one/ant/photo.png")] * 3,
+        "label": ["a", "b", "a"],
+        "Verified": [True, None, False],
+    }
+    assert list_user_data(datasets.Dataset.from_dict(columns)).verified == [True, False, False]
+
+
+def test_indexed_keeps_dictionaries():
+    batch = next(iter(DataLoader(Indexed([{"image": 1.0, "label": 5}, {"image": 2.0, "label": 7}]), batch_size=2)))
+    assert {key: values.tolist() for key, values in batch.items()} == {
+        "image": [1, 2],
+        "label": [5, 7],
+        "index": [0, 1],
+    }
+    with pytest.raises(NoisyzooError, match="needs tuples"):
+        Indexed([torch.zeros(3, 8, 8)])[0]

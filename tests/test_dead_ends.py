@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import write_image
 
-from noisyzoo.runs import folder, resume
+from noisyzoo.runs import folder, snapshots
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -20,10 +20,10 @@ TRAIN = ["train", "ce_digits", "--epochs", 2, "--subset", 40, "--set", "model.wi
 @pytest.fixture(params=["train", "fit"])
 def command(request, tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "draw_curves", lambda *arguments: folder.write_text(arguments[-1], "quicker"))
-    monkeypatch.setattr(resume.SavedState, "due", property(lambda saved: not saved.snapshot.exists()))
+    monkeypatch.setattr(snapshots.Snapshots, "due", property(lambda saved: not saved.path.exists()))
     if request.param == "train":
         return TRAIN
-    monkeypatch.setattr("noisyzoo.fitting.learning.HEAD_STEPS", 4)
+    monkeypatch.setattr("noisyzoo.runs.learning.HEAD_STEPS", 4)
     for seed in range(12):
         write_image(tmp_path / "photos" / "ab"[seed % 2] / f"{seed}.png", seed)
     return ["fit", tmp_path / "photos", "--model", "small_cnn", "--image-size", 8, "--epochs", 2]

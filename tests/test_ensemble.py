@@ -3,16 +3,15 @@
 import pytest
 import timm
 import torch
-from helpers import TINY, finish, tiny_trainer
+from helpers import TINY, finish, run_recipe, tiny_trainer
 
 import noisyzoo
 from noisyzoo.models.ensemble import joined
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.run import run_benchmark
 
 
 def test_an_ensemble_is_scored_saved_and_loaded_as_the_mean_of_its_logits(tmp_path, cli, hub):
-    results = run_benchmark(get_recipe("elr_plus_digits", TINY | {"epochs": 2}), tmp_path, device="cpu", quiet=True)
+    results = run_recipe(get_recipe("elr_plus_digits", TINY | {"epochs": 2}), tmp_path, device="cpu", quiet=True)
     assert results["accuracy_of"] == "the ensemble of 2 networks"
     first, second = finish(tiny_trainer("elr_plus", epochs=2)).networks.eval()
     images = torch.randn(5, 3, 8, 8)

@@ -96,3 +96,16 @@ def test_the_onnx_file_alone_gives_what_predict_gives(tmp_path, cli):
     pixels = np.array(Image.open(photo).resize((side, side), Image.Resampling[method.upper()]))
     assert best_three(about["label_names"], session.run(None, {"pixels": pixels[None]})[0][0]) == predicted(cli, photo)
     assert "already exists" in cli("export", CHECKPOINT, tmp_path / "model.onnx")[2]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("first", [[], ["--copy"]])
+@pytest.mark.parametrize("second", [[], ["--copy"]])
+def test_a_second_export_leaves_exactly_the_new_list(table, tmp_path, cli, first, second):
+    assert cli("export", table, tmp_path / "out", *first)[0] == 0
+    table.write_text("path,label\na/1.png,dog\na/2.png,cat\n")
+    assert cli("export", table, tmp_path / "out", *second)[0] == 0
+    assert origins(tmp_path / "out", table) == {"dog/1.png": "a/1.png", "cat/2.png": "a/2.png"}
+    assert {path.is_symlink() for path in tmp_path.glob("out/*/*")} == {not second}
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["cat", "dog"]
+    assert "holds the photos" in cli("export", table, table.parent, *second)[2]

@@ -7,13 +7,11 @@ import weakref
 
 import pytest
 import torch
-from helpers import CPU, TINY, finish, tiny_trainer
+from helpers import CPU, TINY, finish, run_each, run_recipe, tiny_trainer
 
 from noisyzoo import NoisyzooError
 from noisyzoo.core.hardware import free_memory
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.many_runs import run_all
-from noisyzoo.runs.run import run_benchmark
 from noisyzoo.strategies import STRATEGIES
 from noisyzoo.training.step import Step
 
@@ -71,10 +69,10 @@ def test_a_capture_that_fails_halfway_spoils_nothing(monkeypatch):
 def test_the_results_say_what_really_ran(monkeypatch, tmp_path):
     settings = get_recipe("ce_digits", TINY | {"compile": "on", "epochs": 1})
     monkeypatch.setattr(torch, "compile", lambda module, **_: module)
-    assert run_benchmark(settings, tmp_path / "a", device="cpu", quiet=True)["compiled"]
+    assert run_recipe(settings, tmp_path / "a", device="cpu", quiet=True)["compiled"]
     monkeypatch.setattr(torch, "compile", None)
     with pytest.warns(UserWarning, match="goes on without it"):
-        run_benchmark(settings, tmp_path / "b", device="cpu", quiet=True)
+        run_recipe(settings, tmp_path / "b", device="cpu", quiet=True)
     results = json.loads((tmp_path / "b/results.json").read_text())
     assert (results["compiled"], results["cuda_graph"]) == (False, False)
 
@@ -92,7 +90,7 @@ def test_a_failed_run_frees_its_trainer_and_the_next_one_runs(error, message, mo
     runs = [(get_recipe(f"{name}_digits", TINY | {"epochs": 1}), tmp_path / name) for name in ("failing", "ce")]
     gc.disable()
     try:
-        failure, results = run_all(runs, data_root=None, device="cpu", jobs=1)
+        failure, results = run_each(runs, "cpu")
     finally:
         gc.enable()
     assert isinstance(failure, NoisyzooError) and message in str(failure) and not alive

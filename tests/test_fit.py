@@ -1,9 +1,7 @@
 import csv
 import json
-import re
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,11 +14,11 @@ from sklearn.linear_model import LogisticRegression
 import noisyzoo
 from noisyzoo.checkpoints.format import load_checkpoint
 from noisyzoo.cli import main
-from noisyzoo.fitting import embedding
-from noisyzoo.fitting.judged_labels import PENALTY_PER_FEATURE
-from noisyzoo.fitting.plan import make_plan
-from noisyzoo.fitting.start import choose_start
+from noisyzoo.core.steps import Steps
+from noisyzoo.recipes.fit import head_recipe
 from noisyzoo.scoring.mirroring import mirroring_keeps_classes
+from noisyzoo.training.build import load_backbone
+from noisyzoo.training.judged_labels import PENALTY_PER_FEATURE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no pretrained weights")
 
@@ -64,11 +62,12 @@ def test_the_run_folder_holds_a_model_and_the_wrong_labels(photos, tmp_path):
         noisyzoo.fit(photos, out=run.folder, model="small_cnn")
 
 
-def test_the_command_says_that_held_out_labels_are_noisy(photos, tmp_path, capsys):
+def test_the_command_claims_no_more_than_held_out_labels_show(photos, tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["fit", str(photos / "train"), "--out", str(tmp_path), "--model", "small_cnn", "--device", "cpu"])
     results = json.loads((tmp_path / "results.json").read_text())
-    assert "measured on noisy labels" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Agreement with held-out labels" in said and "lower if a model like this one made them" in said
     assert "test_accuracy" not in results
     assert (results["train_samples"], results["scored_samples"], results["suspects"]) == (120, 120, 10)
 
@@ -107,14 +106,11 @@ def test_bad_options_fail_before_any_work(photos, tmp_path, options, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_defaults_do_not_depend_on_the_device():
-    def plan(device, **options):
-        options = {"strategy": None, "epochs": None, "seed": 0, "overrides": {}} | options
-        return make_plan(choose_start(None, None), 1000, torch.device(device), **options)
-
-    assert plan("cpu") == plan("cuda")
-    assert (plan("cpu").head().model, plan("cpu").head().image_size) == ("vit_small_patch14_dinov2.lvd142m", 224)
-    assert plan("cuda", overrides={"lr": 0.1}).strategy == "complementary"
+def test_the_defaults_do_not_depend_on_the_device(photos, monkeypatch):
+    assert (head_recipe().model, head_recipe().image_size) == ("vit_small_patch14_dinov2.lvd142m", 224)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    with pytest.raises(noisyzoo.NoisyzooError, match="Add --strategy"):
+        noisyzoo.fit(photos, device="cuda", overrides={"lr": 0.1})
 
 
 def test_on_right_labels_the_head_is_scikit_learns_logistic_regression(photos, tmp_path):
@@ -138,21 +134,21 @@ def test_on_right_labels_the_head_is_scikit_learns_logistic_regression(photos, t
 def test_a_timm_model_of_ones_own_is_the_backbone(tmp_path):
     own = timm.create_model("test_vit", num_classes=7, pretrained_cfg_overlay={"mean": (0.1, 0.2, 0.3)})
     timm.models._hub.save_for_hf(own, tmp_path, safe_serialization=True)
-    backbone = choose_start(tmp_path, None).backbone(3, torch.device("cpu"))
+    backbone = load_backbone(head_recipe(tmp_path), 3, torch.device("cpu"))
     assert backbone.preprocessing.mean == (0.1, 0.2, 0.3)
     torch.testing.assert_close(backbone.network.blocks.state_dict(), own.blocks.state_dict())
     own.set_input_size(64)
-    smaller = choose_start(tmp_path, 64).backbone(3, torch.device("cpu"))
+    smaller = load_backbone(head_recipe(tmp_path, 64), 3, torch.device("cpu"))
     torch.testing.assert_close(smaller.network.pos_embed, own.pos_embed)
 
 
-@pytest.mark.parametrize(("batches", "forecast"), [(20, []), (304, ["10 minutes"]), (3604, ["2.0 hours"])])
-def test_a_long_wait_is_announced_once(batches, forecast, monkeypatch, capsys):
+def test_a_log_gets_the_time_left_now_and_then(monkeypatch, capsys):
     now = [0]
-    monkeypatch.setattr(embedding, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    for _ in embedding.ForecastingSteps(quiet=False).track(range(batches), batches, "Computing features"):
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
+    for _ in Steps(quiet=False).track(range(300), 300, "Computing features"):
         now[0] += 2
-    assert re.findall(r"will take about (.*?)\. ", capsys.readouterr().err) == forecast
+    lines = [line.strip() for line in capsys.readouterr().err.split("\n") if line.strip()]
+    assert "Computing features 50%, 05:00 left" in lines and len(lines) < 25
 
 
 @pytest.mark.parametrize("mirror_swaps_classes", [False, True])

@@ -11,7 +11,6 @@ from PIL import Image
 
 import noisyzoo
 from noisyzoo.core.cells import as_cell
-from noisyzoo.fitting.summary import summary
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STRAYS = {f"train/blue/stray-{n}.png": colour for n, colour in enumerate([(255, 255, 255), (0, 0, 0), (255, 255, 0)])}
@@ -58,10 +57,10 @@ def test_every_fault_is_found(run):
         "leaked_test_photos": 1,
         "train_samples": 124 - run.results["strays_left_out"],
     }
-    expected |= {"test_accuracy": 100 * 30 / 31, "test_accuracy_without_leaks": 100 * 29 / 30}
+    expected |= {"test_accuracy": 100 * 29 / 30, "test_accuracy_without_leaks": 100 * 29 / 30}
     assert {key: run.results[key] for key in expected} == pytest.approx(expected)
     assert all(name in (run.folder / "notes.txt").read_text() for name in [*STRAYS, "copy.png", "leak.png"])
-    assert "without them, the accuracy is 96.7%" in summary(run.folder, run.results)
+    assert "96.7%\n  Not counted, being near-copies of learnt photos: 1 of 31" in str(run)
 
 
 def test_predict_marks_strays(run, photos, cli):

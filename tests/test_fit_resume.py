@@ -9,8 +9,7 @@ from colour_photos import read_rows, write_colour_photos
 
 import noisyzoo
 from noisyzoo.core.files import write_text
-from noisyzoo.fitting import learning
-from noisyzoo.runs import folder
+from noisyzoo.runs import folder, learning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no pretrained weights")
 STOPPED = Path(__file__).parent / "fixtures" / "stopped_fit_v1"
@@ -26,7 +25,7 @@ def test_fine_tuning_that_the_first_release_left_unfinished_goes_on(tmp_path):
     run = noisyzoo.fit(photos, **command)
     history = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
     assert history[0] == json.loads((STOPPED / "metrics.jsonl").read_text())
-    assert (len(history), run.results["train_samples"]) == (3, 109)
+    assert (len(history), run.results["train_samples"]) == (3, 121)
     assert sum("wrong" in row["path"] for row in read_rows(out / "labels.csv") if row["suspect"] == "1") == 10
 
 
@@ -55,5 +54,5 @@ def test_a_fit_goes_on_after_a_full_disk_at_any_write(tmp_path, monkeypatch, opt
     run = fit("run", resume=True)
     assert run.labels == expected.labels
     assert (run.folder / "model.safetensors").read_bytes() == (expected.folder / "model.safetensors").read_bytes()
-    with pytest.raises(noisyzoo.NoisyzooError, match="already holds a run"):
+    with pytest.raises(noisyzoo.NoisyzooError, match="seed was 0, is now 1"):
         fit("run", resume=True, seed=1)

@@ -10,8 +10,7 @@ from helpers import ROOT
 import noisyzoo
 from noisyzoo.checkpoints.card import model_card
 from noisyzoo.checkpoints.format import read_config
-from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.resume import STATE_VERSION
+from noisyzoo.runs.folder import STATE_VERSION, RunFolder
 
 CHECKPOINT = ROOT / "tests/fixtures/checkpoint_v1"
 

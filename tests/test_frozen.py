@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import timm
 import torch
-from helpers import CPU, FROZEN, TINY, finish, python, tiny_trainer, write_clothing1m, write_image
+from helpers import CPU, FROZEN, TINY, finish, python, run_recipe, tiny_trainer, write_clothing1m, write_image
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -23,10 +23,9 @@ from noisyzoo.features import cache
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.run import run_benchmark
-from noisyzoo.training.setups import load_backbone
+from noisyzoo.training.build import load_backbone
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*its features are random")
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no pretrained weights")
 
 QUIET = Steps(quiet=True)
 PIXELS = torch.randint(256, (40, 8, 8, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
@@ -102,7 +101,7 @@ def test_a_damaged_shard_alone_is_computed_again(damage, embedded):
 
 def test_an_interrupted_fill_goes_on_where_it_stopped(embedded):
     class Impatient(Steps):
-        def track(self, items, total, description):
+        def track(self, items, total, description, done=0):
             yield from (item for item, _ in zip(items, range(5), strict=False))
             raise KeyboardInterrupt
 
@@ -139,7 +138,7 @@ def pretrained(hub):
 
 def test_a_run_is_an_ordinary_timm_model_and_its_head_alone_restores_it(pretrained, hub, tmp_path):
     settings = get_recipe("foci_digits", FROZEN | {"model": TINY_VIT, "image_size": 32, "epochs": 6, "lr": 0.03})
-    results = run_benchmark(settings, tmp_path / "run", device="cpu", quiet=True)
+    results = run_recipe(settings, tmp_path / "run", device="cpu", quiet=True)
     script = f"""
 import sys, timm, torch
 from PIL import Image
@@ -174,5 +173,5 @@ def test_clothing1m_in_its_real_layout(cli, tmp_path):
     flags = ["--model", "small_cnn", "--set", "image_size=32", "--data", tmp_path, "--out", tmp_path / "run"]
     status, output, errors = cli("train", "foci_clothing1m", "--protocol", "frozen", *flags)
     assert status == 0 and "Features are cached in" in errors
-    accuracy = output.split()[1]
+    accuracy = output.split()[2]
     assert f"{accuracy} of 14 images" in cli("evaluate", tmp_path / "run", "--data", tmp_path)[1]

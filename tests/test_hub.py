@@ -39,7 +39,6 @@ def test_one_commit_that_loads_and_evaluates_alike(hub, published, cli, digits_r
 def test_clothing1m_from_untrained_to_published_without_a_change_of_code(hub, cli, tmp_path, monkeypatch):
     start = timm.create_model("resnet50")
     hub.repos["timm/resnet50.tv_in1k"] = {"model.safetensors": save(start.state_dict())}
-    monkeypatch.setenv("NOISYZOO_HUB_ORG", "zoo")
 
     def load(**arguments):
         return torch.hub.load(str(ROOT), "foci_clothing1m", source="local", **arguments)
@@ -51,6 +50,9 @@ def test_clothing1m_from_untrained_to_published_without_a_change_of_code(hub, cl
     assert timm.data.resolve_data_config(model=model, use_test_size=True)["input_size"] == (3, 224, 224)
     with pytest.raises(NoisyzooError, match="no trained weights"):
         load(pretrained=True)
+    monkeypatch.setenv("NOISYZOO_HUB_ORG", "zoo")
+    with pytest.raises(NoisyzooError, match="or it is private"):
+        load()
 
     keys, run = write_clothing1m(tmp_path / "data"), tmp_path / "run"
     small = ["--epochs", 2, "--set", "batch_size=14", "--set", "image_size=32", "--set", "resize=36"]

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 import timm
@@ -5,8 +7,9 @@ import torch
 from helpers import write_image
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
+from noisyzoo import NoisyzooError
 from noisyzoo.data.augment import Augment
 from noisyzoo.data.images import StreamedImages, open_image
 from noisyzoo.models.preprocessing import Preprocessing
@@ -62,3 +65,26 @@ def test_reduced_decoding_is_close_to_the_full_one(tmp_path):
     assert open_image(tmp_path / "large.jpg", at_least=64).size == (100, 75)
     full, reduced = (StreamedImages([tmp_path / "large.jpg"], 64).decode([0], reduced=r).float() for r in (False, True))
     assert (full - reduced).abs().mean() == pytest.approx(0, abs=3)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_pillows_even_beside_a_mistyped_tag(orientation, tmp_path):
+    def saved(name, *tags):
+        table = b"".join(struct.pack("<HHI4s", *tag) for tag in [(274, 3, 1, bytes([orientation, 0, 0, 0])), *tags])
+        exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 1 + len(tags)) + table + bytes(4)
+        Image.fromarray(np.arange(72, dtype=np.uint8).reshape(4, 6, 3)).save(tmp_path / name, exif=exif)
+        return tmp_path / name
+
+    expected = ImageOps.exif_transpose(Image.open(saved("plain.png")))
+    for image in (open_image(saved("odd.png", (282, 2, 3, b"72\0\0"))), open_image(open_image(tmp_path / "odd.png"))):
+        np.testing.assert_array_equal(image, expected)
+
+
+def test_a_photo_too_large_for_the_memory_is_named(tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    Image.new("RGB", (8, 8)).save(tmp_path / "huge.png")
+    monkeypatch.setattr(Image.Image, "convert", exhausted)
+    with pytest.raises(NoisyzooError, match=r"huge\.png is too large for the free memory"):
+        open_image(tmp_path / "huge.png")

@@ -112,7 +112,7 @@ def test_a_rare_class_does_not_swallow_the_tail_of_a_common_one():
 def test_other_samples_are_judged_with_their_own_noise():
     features, true = clusters([150] * 3, distance=3.5)
     features, true, test = torch.tensor(features).float(), torch.tensor(true), torch.arange(450) % 3 == 0
-    judge = LabelJudge(features[~test], 2 * torch.tensor(corrupt(true[~test].numpy(), 0.3)), 6)
+    judge = LabelJudge(2 * torch.tensor(corrupt(true[~test].numpy(), 0.3)), 6, features=features[~test])
     labels = 2 * true[test]
     assert (judge.judge_others(features[test], labels).doubts(labels) > 0.5).sum() <= 1
     labels[:10], labels[-1] = 4, 5  # class 5 was never learnt

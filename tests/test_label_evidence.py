@@ -7,15 +7,14 @@ import pytest
 import torch
 from helpers import ROOT
 
-from noisyzoo import create_strategy
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.training.label_evidence import LabelEvidence
+from noisyzoo.scoring.evidence import LabelEvidence
 
 
 def judged(logits, labels):
     evidence = LabelEvidence(len(labels), epochs=1)
     evidence.add(0, logits.split(300), labels)
-    return evidence.judgement(create_strategy("ce", num_samples=len(labels), num_classes=logits.shape[1]), labels)
+    return evidence.verdict(labels)
 
 
 @pytest.mark.parametrize(

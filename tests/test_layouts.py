@@ -15,7 +15,7 @@ from noisyzoo.core.cells import as_cell
 from noisyzoo.data import walk
 from noisyzoo.data.user.folders import find_photos
 from noisyzoo.data.user.listing import describe, tidy_label
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.read import list_user_data
 
 
 def touch(root, *names):
@@ -124,6 +124,18 @@ def parquet(root, photos):
     return root
 
 
+def workbook(root, photos):
+    with pd.ExcelWriter(root / "labels.xlsx") as book:
+        pd.DataFrame({"Made": ["by us"], "In": [2024]}).to_excel(book, sheet_name="About")
+        frame(root, photos).rename(index=str).to_excel(book, sheet_name="Labels", startrow=2)
+    return root / "labels.xlsx"
+
+
+def json_records(root, photos):
+    frame(root, photos).rename(index=str).reset_index().to_json(root / "labels.json", orient="records")
+    return root
+
+
 def votes(root, photos):
     touch(root, *(f"{n}.png" for n, _, _ in photos))
     rows = [(f"{n}.png", who, c if who != "c" else photos[0][1], s) for who in "cab" for n, c, s in photos]
@@ -142,7 +154,7 @@ WRITERS = [
     *(split_folders(*names) for names in [("train", "test"), ("Training Set", "TestSet"), ("train2017", "test1")]),
     split_folders("seg_train/seg_train", "seg_test/seg_test", "archive/"),
     *(plain_csv, folder_with_csv, from_windows, from_macos, kaggle_ids, one_hot, hub_metadata, spaced_lists),
-    *(names_in_class_folders, frame, frames_by_split, parquet, votes, edited_run),
+    *(names_in_class_folders, frame, frames_by_split, parquet, workbook, json_records, votes, edited_run),
 ]
 CLASSES = ["cat", "golden retriever", "café", "007", "NA", "猫", "[a]", "train", "o'clock"]
 
@@ -209,8 +221,15 @@ def test_a_table_that_contradicts_the_folders(tmp_path):
     with pytest.raises(NoisyzooError, match=r"labels\.csv to use the table, or --label-column 1"):
         read(tmp_path)
     table(tmp_path / "labels.csv", [("path", "label"), ("north/1.png", "north"), ("north/2.png", "south")])
-    assert [label for _, label, _ in read(tmp_path)] == ["north", "north", "south"]
-    assert "labels.csv has other labels" in said(tmp_path)
+    with pytest.raises(NoisyzooError, match=r"'north' that labels\.csv labels 'south'"):
+        read(tmp_path)
+    rows = [
+        ("path", "label", "root", "verified"),
+        ("north/1.png", "south", tmp_path, 1),
+        ("south/3.png", "north", tmp_path, 0),
+    ]
+    table(tmp_path / "labels.csv", rows).rename(tmp_path / "corrected_labels.csv")
+    assert read(tmp_path) == [("1", "south", "train"), ("3", "north", "train")]
 
 
 def test_kaggles_unlabelled_test_photos_are_not_mistaken_for_training_photos(tmp_path):
@@ -256,6 +275,10 @@ def written(tmp_path):
         ("path,label,label\n1.png,a,b\n", "2 columns called 'label'"),
         ("path,label,verified\n1.png,a,1\n2.png,b,perhaps\n", r"'verified':\n  row 3: perhaps"),
         ("path,annotator,label\n1.png,k,a\n1.png,k,b\n", "two labels by one annotator.*'a' in row 2, 'b' in row 3"),
+        ("path,label\n1.png,a\n2.png,b\n3.png,a b\n", r"several labels.*\n  row 4: a b"),
+        ("path,label\n1.png,a|b\n2.png,c\n3.png,b|d\n", r"several labels.*\n  row 2: a.b"),
+        ('path,label\n1.png,[1]\n2.png,"[1, 2]"\n', r"several labels.*\n  row 3"),
+        ('<?xml version="1.0"?>\n<a b="1.png">x, y</a>\n', "is XML"),
         ("path,given,suggested\n1,a,b\n2,b,b\n", "positions in a data set"),
     ],
 )
@@ -269,10 +292,8 @@ def test_doubtful_rows_are_refused_by_number(written, content, cause):
     [
         ("path,label\n1.png,1\n2.png,1.0\n3.png,1.10\n", "'1' (row 2) and '1.0' (row 3)", "1|1|1.10"),
         ("path,label,remark\n1.png,a,\n2.png,b\n3.png,a,x\n", "row 3: 2.png, b", "a|b|a"),
-        ("path,label\n1.png,a\n2.png,b\n3.png,a b\n", "as a class (1):\n  row 4: a b", "a|b|a b"),
         ("path,label\n1.png,a\n2.png,b\n3.png,NaN\n", "as classes (1):\n  row 4: NaN", "a|b|NaN"),
         ("path,label\n1.png,0\n2.png,-1\n3.png,None\n", "(2):\n  row 3: -1\n  row 4: None", "0|-1|None"),
-        ('path,label\n1.png,[1]\n2.png,"[1, 2]"\n', "as a class (1):\n  row 3: [1, 2]", "[1]|[1, 2]"),
         ("path,label,split\n1.png,a,\n2.png,b,\n3.png,,test\n", "row 4: 3.png", "a|b"),
         ("path,given,suggested\n1.png,cat,cat\n2.png,dgo,dog\n", "spelling (1):\n  row 3: dgo", "cat|dgo"),
         ("path,label\n1.png,a\n2.png,b\n", "left out (1):\n  3.png", "a|b"),
@@ -313,7 +334,7 @@ def test_splits_inside_the_classes(tmp_path):
     touch(tmp_path, "cat/train/1.png", "cat/test/2.png", "dog/train/3.png")
     assert read(tmp_path) == [("1", "cat", "train"), ("2", "cat", "test"), ("3", "dog", "train")]
     touch(tmp_path, "dog/masks/3.png")
-    assert "are trained on (1):\n  test" in said(tmp_path) and "were read (1):\n  masks" in said(tmp_path)
+    assert ("2", "cat", "test") in read(tmp_path) and "were read (1):\n  masks" in said(tmp_path)
 
 
 def test_a_test_folder_beside_a_training_folder_of_unknown_name(tmp_path):
@@ -336,7 +357,10 @@ def test_a_table_of_paths_in_split_folders(tmp_path):
     touch(tmp_path, *(name for name, _ in rows[1:]))
     table(tmp_path / "metadata.csv", rows)
     assert [split for _, _, split in read(tmp_path)] == ["train", "train", "test"]
-    assert "add a column split (1):\n  test/" in said(table(tmp_path / "all.csv", rows))
+    assert [split for _, _, split in read(table(tmp_path / "all.csv", rows))] == ["train", "train", "test"]
+    assert [split for _, _, split in read(table(tmp_path / "all.csv", [*rows[:3], ("test/3.png", "test")]))] == [
+        "train"
+    ] * 3
 
 
 def test_metadata_about_other_things_does_not_replace_the_classes(tmp_path):
@@ -347,10 +371,11 @@ def test_metadata_about_other_things_does_not_replace_the_classes(tmp_path):
 
 
 def test_labels_in_a_form_that_is_not_read_are_named(tmp_path):
-    touch(tmp_path, "north/1.png", "south/2.png", "labels.xlsx", "labels.json", "README.md")
-    assert "(2):\n  labels.json\n  labels.xlsx" in said(tmp_path)
-    with pytest.raises(NoisyzooError, match=r"is JSON.*\.jsonl"):
-        read(tmp_path / "labels.json")
+    touch(tmp_path, "north/1.png", "south/2.png", "labels.ods", "labels.xml", "labels.json", "README.md")
+    assert "(2):\n  labels.ods\n  labels.xml" in said(tmp_path) and "not used (1):\n  labels.json" in said(tmp_path)
+    for name, cause in {"labels.xml": "is XML", "labels.json": "one object for each photo"}.items():
+        with pytest.raises(NoisyzooError, match=cause):
+            read(tmp_path / name)
 
 
 def test_other_python_objects(tmp_path):

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from noisyzoo import NoisyzooError
 from noisyzoo.core.noise_spec import Noise
 from noisyzoo.data.benchmarks import BENCHMARKS
-from noisyzoo.data.dataset import capped_sample, stratified_sample
 from noisyzoo.data.noise import draw_labels, instance_labels, transition_matrix
+from noisyzoo.data.sampling import capped_sample, stratified_sample
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.prepare import prepare_benchmark
+from noisyzoo.runs.source import Source
 
 CIFAR10, CIFAR100 = BENCHMARKS["cifar10"].class_names, BENCHMARKS["cifar100"].class_names
 LABELS = torch.arange(50_000) % 10
@@ -61,12 +61,12 @@ def test_instance_noise_has_its_rate_and_depends_on_the_pixels():
 @pytest.mark.parametrize("spec", ["symmetric:0.4", "instance:0.3", "nearest:0.3"])
 def test_methods_and_subsets_share_labels_and_the_test_set_is_untouched(spec):
     def data(recipe, **overrides):
-        return prepare_benchmark(get_recipe(recipe, {"noise": spec} | overrides), None, CPU)[0]
+        return Source("digits", device=CPU).stages(get_recipe(recipe, {"noise": spec} | overrides)).photos
 
     whole, part, clean = data("ce_digits"), data("foci_digits", subset=200), data("ce_digits", noise="none")
     by_name = dict(zip(whole.train.names, whole.train.labels.tolist(), strict=True))
     assert [by_name[name] for name in part.train.names] == part.train.labels.tolist()
-    assert torch.equal(whole.test.labels, clean.test.labels) and torch.equal(
+    assert torch.equal(whole.parts["test"].labels, clean.parts["test"].labels) and torch.equal(
         whole.train.true_labels, clean.train.labels
     )
     assert not torch.equal(whole.train.labels, clean.train.labels)
@@ -92,6 +92,6 @@ def test_samples_keep_class_proportions(sizes, share, seed):
     count = max(len(sizes), int(share * len(labels)))
     chosen = stratified_sample(labels, count, seed)
     counts = labels[chosen].bincount(minlength=len(sizes))
-    assert len(chosen.unique()) == count and counts.min() >= 1
+    assert len({*chosen}) == count and counts.min() >= 1
     assert (counts - torch.tensor(sizes) * count / len(labels)).abs().max() <= len(sizes)
     assert labels[capped_sample(labels, 7, seed)].bincount().tolist() == [min(7, size) for size in sizes]

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from noisyzoo import NoisyzooError
-from noisyzoo.data.dataset import Split
 from noisyzoo.data.noise_files import labels_in, matrix_in, read_noise_file
+from noisyzoo.data.photos import Photos
 
 NAMES = ["a/é.png", "a/2.png", "b/3.png"]
 
@@ -15,9 +15,9 @@ NAMES = ["a/é.png", "a/2.png", "b/3.png"]
 def read(tmp_path):
     def read(text, names=NAMES):
         (path := tmp_path / "noise.csv").write_bytes(text.encode())
-        content, train = read_noise_file(path), Split(torch.zeros(3, 1), torch.zeros(3), names)
+        content, train = read_noise_file(path), Photos.of(("café", "thé"), torch.zeros(3, 1), [0] * 3, names=names)
         matrix = matrix_in(content, 2, path)
-        return (labels_in(content, train, ("café", "thé"), path) if matrix is None else matrix).tolist()
+        return (labels_in(content, train, path) if matrix is None else matrix).tolist()
 
     return read
 

@@ -13,8 +13,8 @@ from PIL import Image
 import noisyzoo
 from noisyzoo import NoisyzooError
 from noisyzoo.data.digests import image_digests
-from noisyzoo.data.images import IMAGE_SUFFIXES, GreyScaled, StreamedImages, open_image
-from noisyzoo.data.user.photos import check_user_data, list_user_data
+from noisyzoo.data.images import IMAGE_SUFFIXES, GreyScaled, StreamedImages, decoded_at, open_image
+from noisyzoo.data.user.read import check_user_data, list_user_data
 
 # A dim class and a bright one, which only a range shared by the set keeps apart.
 LEVELS = np.random.default_rng(0).integers(0, 101, (12, 48, 48)) + np.repeat([0, 155], 6)[:, None, None]
@@ -45,7 +45,7 @@ def read(data):
 
 def decoded(data):
     photos = read(data)
-    return photos.split(photos.train, 48).images.load()[..., 0].numpy().astype(int)
+    return decoded_at(photos.train.images, 48).load()[..., 0].numpy().astype(int)
 
 
 @pytest.mark.parametrize("depth", DEPTHS)
@@ -74,13 +74,15 @@ def test_predict_and_evaluate_repeat_the_scaling_of_fit(tmp_path, cli):
     # On its own, the dim class would fit 11 bits, and come out twice as bright.
     tables = [[*csv.reader(io.StringIO(cli("predict", run, root / "dim")[1]))] for root in (deep, plain)]
     assert len(tables[0]) == 7 and [row[1:] for row in tables[0]] == [row[1:] for row in tables[1]]
-    assert cli("evaluate", run, "--data", deep, "--json")[1] == cli("evaluate", run, "--data", plain, "--json")[1]
+    turned = LEVELS.transpose(0, 2, 1)[:, ::-1]  # which the model has not learnt
+    deep, plain = (write_set(tmp_path / f"new {depth}", DEPTHS[depth](turned)) for depth in ("12 in 16", "8 bits"))
+    assert noisyzoo.evaluate(run, data=deep) == noisyzoo.evaluate(run, data=plain)
 
 
 def test_the_range_changes_the_digest_of_deep_images_only(tmp_path):
     paths = sorted(write_set(tmp_path, [DEPTHS[d](LEVELS[0]) for d in ("8 bits", "12 in 16")]).glob("*/*"))
     narrow, wide = (image_digests(StreamedImages(GreyScaled(paths, (0, top)), 32)) for top in (2048, 4096))
-    assert narrow[0] == wide[0] == hashlib.sha256(b"[32, 'bilinear']" + paths[0].read_bytes()).digest()[:16]
+    assert narrow[0] == wide[0] == hashlib.sha256(paths[0].read_bytes()).digest()[:16]
     assert narrow[1] != wide[1]
 
 
@@ -111,4 +113,4 @@ def test_each_format_is_read_and_each_damaged_file_is_skipped(suffix, tmp_path):
         whole.with_stem(f"zeroed{cut}").write_bytes(content[:cut].ljust(len(content), b"\0"))
     photos = read(tmp_path)
     skipped = [item.split(":")[0] for note in photos.notes if "Unreadable" in note.message for item in note.items]
-    assert f"dim/cut10{suffix}" in skipped and len(photos.split(photos.train, 8).images.load()) + len(skipped) == 14
+    assert f"dim/cut10{suffix}" in skipped and len(decoded_at(photos.train.images, 8).load()) + len(skipped) == 14

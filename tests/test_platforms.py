@@ -13,7 +13,7 @@ from PIL import Image
 from noisyzoo.cli import main
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.images import StreamedImages
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.read import list_user_data
 
 ODD_NAMES = ["[red]猫", "a|b `c`"]
 
@@ -42,7 +42,9 @@ def test_names_come_out_as_typed_under_a_legacy_code_page(tmp_path, windows_cli)
     rows = [*csv.DictReader(io.StringIO(windows_cli("predict", tmp_path / "run", tmp_path / "photos")))]
     assert {row["path"] for row in rows} == {*map(str, tmp_path.glob("photos/*/*"))}
     assert {row["label"] for row in rows} <= {*ODD_NAMES}
-    table = windows_cli("evaluate", tmp_path / "run", "--data", tmp_path / "photos")
+    for seed, name in enumerate(ODD_NAMES, 100):
+        write_image(tmp_path / "new" / name / "1.png", seed)
+    table = windows_cli("evaluate", tmp_path / "run", "--data", tmp_path / "new")
     assert all(name in table for name in ODD_NAMES)
 
 

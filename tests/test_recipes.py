@@ -5,9 +5,8 @@ from helpers import ROOT, planned
 
 import noisyzoo
 from noisyzoo import NoisyzooError
-from noisyzoo.cli.options import overrides_from
 from noisyzoo.recipes import get_recipe
-from noisyzoo.recipes.compose import parse_assignments
+from noisyzoo.recipes.compose import parse_assignments, with_flags
 from noisyzoo.recipes.published import published_for, published_rows
 from noisyzoo.strategies import STRATEGIES
 
@@ -79,7 +78,9 @@ def test_a_name_that_is_both_a_setting_and_an_option_needs_a_prefix(monkeypatch)
     monkeypatch.setitem(STRATEGIES, "smoothed", Smoothed)
     with pytest.raises(noisyzoo.NoisyzooError, match=r"recipe\.momentum or smoothed\.momentum"):
         get_recipe("smoothed_digits", {"momentum": 0.1})
-    both = get_recipe("smoothed_digits", overrides_from(["smoothed.momentum=0.1", "recipe.momentum=0.2"], seed=3))
+    both = get_recipe(
+        "smoothed_digits", with_flags(parse_assignments(["smoothed.momentum=0.1", "recipe.momentum=0.2"]), seed=3)
+    )
     assert (both.options, both.momentum, both.seed) == ({"momentum": 0.1}, 0.2, 3)
 
     with pytest.raises(noisyzoo.NoisyzooError, match="both a setting and an option"):

@@ -28,7 +28,7 @@ from noisyzoo.strategies.mixing import Mix
 from noisyzoo.strategies.network import Network
 from noisyzoo.training.aids import mixed_step
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*its features are random")
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no pretrained weights")
 
 QUICK = {"epochs": 2, "subset": 130, "device": "cpu", "quiet": True, "overrides": {"model.width": 4}}
 PLUGIN = """
@@ -165,7 +165,7 @@ def test_options_reach_the_rows_that_they_name():
         planned(["ce_digits@noise=none"])
 
 
-def test_a_comparison_takes_the_first_protocol_and_notes_what_differs():
+def test_a_comparison_takes_one_protocol_and_notes_what_differs():
     def notes(words, overrides):
         runs = planned(words, overrides)
         protocol = ("densenet25", "pair:0.4", overrides.get("epochs", 100))
@@ -206,8 +206,8 @@ def test_own_photos_as_they_are_have_no_known_noise(photos, tmp_path, monkeypatc
     small = {"data": photos, "model": "small_cnn", "epochs": 2, "quiet": True, "overrides": {"image_size": 16}}
     with pytest.raises(NoisyzooError, match="--set noise_rate=R"):
         noisyzoo.train("foci", protocol="foci", out=tmp_path / "a", **small)
-    judge = SimpleNamespace(noise_rate=0.234, distrust=())
-    monkeypatch.setattr("noisyzoo.runs.source.LabelJudge", lambda *_: judge)
+    judge = SimpleNamespace(estimate=SimpleNamespace(rate=0.234, distrust=()))
+    monkeypatch.setattr("noisyzoo.runs.stages.judge_rows", lambda *_: [judge])
     run = noisyzoo.train("foci", out=tmp_path / "a", **small)
     assert json.loads((run.folder / "config.json").read_text())["recipe"]["options"]["noise_rate"] == 0.23
     assert "realised_noise" not in run.results

@@ -5,26 +5,27 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import CPU, TINY, finish, python, tiny_trainer
+from helpers import CPU, TINY, finish, python, run_recipe, tiny_trainer
 
 import noisyzoo
 from noisyzoo import NoisyzooError
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs import resume
+from noisyzoo.runs import snapshots
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.run import run_benchmark, run_training
+from noisyzoo.runs.run import run
+from noisyzoo.runs.source import Source
 
 FLAGS = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
 # Runs the command line, saving after every step, and sends itself a signal in the middle of one save or step.
 SABOTAGE = """
 import os, pathlib, signal, sys
 from noisyzoo.cli import main
-from noisyzoo.runs import resume
-resume.MIN_SECONDS_BETWEEN_SAVES, resume.MAX_SHARE_OF_TIME_SAVING = 0, float("inf")
+from noisyzoo.runs import snapshots
+snapshots.MIN_SECONDS_BETWEEN_SAVES, snapshots.MAX_SHARE_OF_TIME_SAVING = 0, float("inf")
 number, write, saves = int(sys.argv[1]), pathlib.Path.write_bytes, []
 def half_write(path, content):
-    saves.append(path)
-    if len(saves) == 14:
+    saves.extend([path] * (path.suffix == '.pt'))
+    if len(saves) == 14 and path.suffix == '.pt':
         write(path, content[:1000])
         os.kill(os.getpid(), number)
     write(path, content)
@@ -55,7 +56,7 @@ def test_a_killed_run_resumes_to_the_same_weights(number, tmp_path, cli):
     command = ["train", "foci_digits", "--device", "cpu", *FLAGS, "--out"]
     stopped = python("-c", SABOTAGE, int(number), *command, tmp_path / "a run")
     if number == signal.SIGKILL:
-        assert stopped.returncode == -number and (tmp_path / "a run/state/.partial-training.pt").exists()
+        assert stopped.returncode == -number and any(tmp_path.glob("a run/state/.partial-*.pt"))
     else:
         assert stopped.returncode == 128 + number and "Traceback" not in stopped.stderr
         assert stopped.stderr.endswith(f"--out '{tmp_path / 'a run'}' --resume\n")
@@ -71,24 +72,24 @@ def test_a_full_disk_leaves_the_previous_state_whole_and_other_runs_are_refused(
     settings, write, saved = get_recipe("foci_digits", TINY), Path.write_bytes, []
 
     def write_until_full(path, content):
-        if len(saved) == 5:
+        if len(saved) == 5 and path.suffix == ".pt":
             write(path, content[:100])
             raise OSError(errno.ENOSPC, "No space left on device")
-        saved.append(bytes(content))
+        saved.extend([bytes(content)] * (path.suffix == ".pt"))
         write(path, content)
 
     with monkeypatch.context() as patched, pytest.raises(NoisyzooError, match="No space left"):
-        patched.setattr(resume.SavedState, "due", True)
+        patched.setattr(snapshots.Snapshots, "due", True)
         patched.setattr(Path, "write_bytes", write_until_full)
-        run_benchmark(settings, tmp_path, device="cpu")
+        run_recipe(settings, tmp_path, device="cpu")
     assert (tmp_path / "state/training.pt").read_bytes() == saved[-1]
 
     with pytest.raises(NoisyzooError, match=r"lr was 0\.02, is now 0\.5"):
-        run_benchmark(get_recipe("foci_digits", TINY | {"lr": 0.5}), tmp_path, device="cpu", resume=True)
-    data = tiny_trainer("foci").data
-    reordered = type(data)(data.class_names, data.train.take(torch.arange(97).flip(0)), data.test)
+        run_recipe(get_recipe("foci_digits", TINY | {"lr": 0.5}), tmp_path, device="cpu", resume=True)
+    source = Source("digits", device=CPU)
+    source.photos = source.photos.take(torch.arange(len(source.photos)).flip(0))
     with pytest.raises(NoisyzooError, match="their order"):
-        run_training(settings, reordered, tmp_path, device=CPU, resume=True)
+        run(source, settings, tmp_path, resume=True)
     with RunFolder(tmp_path).claim(resume=True), pytest.raises(NoisyzooError, match="Another process"):
-        run_benchmark(settings, tmp_path, device="cpu", resume=True)
-    assert run_benchmark(settings, tmp_path, device="cpu", resume=True)["train_samples"] == 97
+        run_recipe(settings, tmp_path, device="cpu", resume=True)
+    assert run_recipe(settings, tmp_path, device="cpu", resume=True)["train_samples"] == 97

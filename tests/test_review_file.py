@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.read import list_user_data
 from noisyzoo.review.comparisons import nearest_photos, trusted_by_class
 
 SAVED = Path(__file__).parent / "fixtures/review_v1"
@@ -61,6 +61,8 @@ def test_the_download_of_the_first_release_is_read(downloads):
         ({"photos": None}, 'no "photos"'),
         ({"photos": []}, "was dropped"),
         ({"photos": [{"path": "0.png", "label": " ", "split": "train", "verified": True}]}, "at photo 1"),
+        ({"disputed": [1, None]}, "is damaged"),
+        ({"actions": [{"changes": 3}]}, "is damaged"),
         ({"root": None}, "Python data set"),
     ],
 )

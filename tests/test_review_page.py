@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from noisyzoo.data.images import StreamedImages
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.user.listing import Listing, Note
-from noisyzoo.data.user.photos import list_user_data
+from noisyzoo.data.user.read import list_user_data
 from noisyzoo.review import pictures
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.page import write_review_page
@@ -37,17 +39,20 @@ def findings_of(listing, classes=CLASSES):
     """By the number in its name, photos 0 to 5 and 58 are suspect, 6 strays, 7 to 9 are copies and 10 leaks."""
     numbers = np.array([NAMES.index(name) for name in listing.names])
     labels = np.array([classes.index(label) for label in listing.labels])
+    groups = np.select([np.isin(numbers, [7, 8, 9]), np.isin(numbers, [10, 59])], [7, 10], numbers)
+    more = {
+        "groups": groups,
+        "verified": np.array(listing.verified or [False] * len(numbers)),
+        "review": listing.review,
+    }
+    images = StreamedImages(listing.source, 8)
     return Findings(
-        listing=listing,
-        class_names=classes,
-        rows=np.arange(len(numbers)),
-        labels=labels,
+        photos=Photos.of(classes, images, labels, listing.splits, listing.names, root=listing.root, **more),
         scores=0.55 - numbers / 110,
         suspect=((numbers < 6) | (numbers == 58)) & ~np.array(listing.verified or False),
         guesses=(labels[:, None] + [1, 0, 2]) % 3,
         features=np.stack([np.cos(numbers / 40), np.sin(numbers / 40)], 1),
         stray=numbers == 6,
-        groups=np.select([np.isin(numbers, [7, 8, 9]), np.isin(numbers, [10, 59])], [0, 1], -1),
         look_alikes=[(1, 2)],
         notes=[Note("Skipped:", [CLASSES[0]])],
         results={"estimated_noise": 0.1, "estimated_noise_by_class": dict.fromkeys(CLASSES, 0.1)},
@@ -201,7 +206,7 @@ def test_a_refit_does_not_ask_again_in_another_browser(visit, tmp_path):
     page = visit()
     press(page, "a d v k v k v k v v 1")
     refit = findings_of(list_user_data(first := save(page, tmp_path, person="first")))
-    assert CLASSES[2] not in refit.listing.labels
+    assert 2 not in refit.photos.labels
     page = visit(refit)
     expect(page.locator("#views small")).to_have_text(["1 left", "done", "done", "done", "done", "done", "59"])
     assert json.loads(save(page, tmp_path).read_text())["photos"] == json.loads(first.read_text())["photos"]
@@ -239,7 +244,7 @@ def test_originals_come_from_disk_or_are_said_to_be_missing(visit, findings, tmp
     expect(page.locator('[data-place="3"] img')).to_have_js_property("naturalWidth", 300)
     press(page, "f")
     expect(page.locator("#viewer img")).to_have_js_property("naturalWidth", 300)
-    moved = findings.listing.root.rename(tmp_path / "moved é")
+    moved = findings.photos.root.rename(tmp_path / "moved é")
     page.reload()
     expect(page.locator('[data-place="3"]')).to_contain_text("Original not available")
     press(page, "f")
@@ -253,9 +258,10 @@ def test_originals_come_from_disk_or_are_said_to_be_missing(visit, findings, tmp
 
 
 def test_a_python_data_set_with_nothing_found(visit, findings, tmp_path):
-    listing = replace(findings.listing, source=[Image.new("RGB", (8, 8))] * 60, root=None)
-    bare = {"features": None, "stray": None, "groups": None, "look_alikes": (), "notes": (), "results": {}}
-    page = visit(replace(findings, listing=listing, suspect=np.zeros(60, bool), scores=np.full(60, np.nan), **bare))
+    images = StreamedImages([Image.new("RGB", (8, 8))] * 60, 8)
+    photos = replace(findings.photos, images=images, groups=np.arange(60), root=None)
+    bare = {"features": None, "stray": None, "look_alikes": (), "notes": (), "results": {}}
+    page = visit(replace(findings, photos=photos, suspect=np.zeros(60, bool), scores=np.full(60, np.nan), **bare))
     expect(page.locator("#views button")).to_have_text(["All photos 60"])
     press(page, "d")
     lines = save(page, tmp_path, "#save-csv").read_text("utf-8-sig").splitlines()

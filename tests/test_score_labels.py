@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from clusters import clusters, corrupt
@@ -140,3 +141,12 @@ def test_any_input_gives_consistent_probabilities(labels, scale, width, as_proba
 def test_bad_input_names_its_cause(labels, arrays, cause):
     with pytest.raises(NoisyzooError, match=cause):
         score_labels(labels, **arrays)
+
+
+def test_a_table_of_probabilities_is_read_by_its_column_names():
+    true, names = np.arange(90) % 3, np.array(["ant", "bee", "cow"])
+    table = pd.DataFrame(0.05 + 0.85 * np.eye(3)[true], columns=names)[["cow", "ant", "bee"]]
+    given = names[np.where(np.arange(90) < 9, (true + 1) % 3, true)]
+    assert np.flatnonzero(score_labels(given, probabilities=table).suspect).tolist() == [*range(9)]
+    with pytest.raises(NoisyzooError, match="no column named 'ant'"):
+        score_labels(given, probabilities=table.add_prefix("p_"))

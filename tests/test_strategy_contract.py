@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from torch.utils.data import DataLoader, TensorDataset
 
 import noisyzoo
-from noisyzoo import Batch, NoisyzooError, create_strategy, plugins
+from noisyzoo import Batch, NoisyzooError, create_strategy
+from noisyzoo.core import plugins
 from noisyzoo.losses import LOSSES
 from noisyzoo.strategies import STRATEGIES, method_options, state_bytes
 from noisyzoo.strategies.selection import smallest

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import CPU, TINY, finish, tiny_trainer
+from helpers import CPU, TINY, finish, run_recipe, tiny_trainer
 
 import noisyzoo
 from noisyzoo import NoisyzooError
-from noisyzoo.data.dataset import Split
+from noisyzoo.data.photos import Photos
 from noisyzoo.recipes import get_recipe
 from noisyzoo.reports.scores import score_logits
 from noisyzoo.reports.selection import selection_metrics
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.run import run_benchmark
 from noisyzoo.strategies import STRATEGIES
 from noisyzoo.training.build import build_strategy
 from noisyzoo.training.optimization import learning_rate
@@ -40,7 +39,7 @@ def test_every_method_trains_through_every_phase(method):
 
 def test_the_founding_methods_beat_cross_entropy_by_ten_points(tmp_path):
     ce, foci, complementary = (
-        run_benchmark(get_recipe(f"{method}_digits"), tmp_path / method, device="cpu", quiet=True)
+        run_recipe(get_recipe(f"{method}_digits"), tmp_path / method, device="cpu", quiet=True)
         for method in ("ce", "foci", "complementary")
     )
     assert min(foci["test_accuracy"], complementary["test_accuracy"]) > ce["test_accuracy"] + 10
@@ -75,7 +74,7 @@ def test_the_run_folder(digits_run):
 
 def test_true_and_test_labels_change_nothing():
     seeing = finish(tiny_trainer("foci"))
-    blind = replace(seeing.data, train=replace(seeing.data.train, true_labels=None), test=None)
+    blind = replace(seeing.data.train, true_labels=None)
     weights = finish(Trainer(seeing.settings, blind, CPU)).networks.state_dict()
     torch.testing.assert_close(weights, seeing.networks.state_dict(), rtol=0, atol=0)
 
@@ -118,7 +117,7 @@ def test_state_that_cannot_fit_is_refused_with_its_size():
 
 
 def test_selection_metrics_count_visited_samples():
-    train = Split(None, torch.tensor([0, 0, 1, 1, 1]), [], torch.tensor([0, 1, 1, 1, 1]))
+    train = Photos.of("abc", torch.zeros(5, 1), [0, 0, 1, 1, 1], true_labels=torch.tensor([0, 1, 1, 1, 1]))
     metrics = selection_metrics(torch.tensor([True, True, False, False, True]), torch.arange(4), train, 3)
     assert metrics == {"kept": 0.5, "kept_by_class": [2, 0, 0], "selection_precision": 0.5, "selection_recall": 1 / 3}
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import torch
-from helpers import CPU, write_clothing1m
+from helpers import CPU, run_recipe, write_clothing1m
 from timm.models import register_model
 from torch import nn
 
@@ -12,7 +12,6 @@ from noisyzoo import create_strategy
 from noisyzoo.core.processes import from_leader, is_leader, process_group, shard, world_size
 from noisyzoo.models.base import Classifier, small_image_cfg
 from noisyzoo.recipes import get_recipe
-from noisyzoo.runs.run import run_benchmark
 
 METHODS = ("foci", "coteaching", "dividemix", "sop", "auto", "promix", "elr_plus", "mlnt", "lccn")
 
@@ -41,10 +40,10 @@ def train_all(out):
     # Odd sizes, so that batches and evaluation need padding.
     shared = {"model": "no_batch_norm", "epochs": 4, "batch_size": 15, "precision": "fp32"}
     for method in METHODS:
-        run_benchmark(get_recipe(f"{method}_digits", shared | {"subset": 61}), out / method, device="cpu")
+        run_recipe(get_recipe(f"{method}_digits", shared | {"subset": 61}), out / method, device="cpu")
     from_leader(lambda: write_clothing1m(out / "data"))
     streamed = get_recipe("foci_clothing1m", shared | {"batch_size": 7, "image_size": 8, "resize": 10, "workers": 0})
-    run_benchmark(streamed, out / "streamed", data_root=out / "data", device="cpu")
+    run_recipe(streamed, out / "streamed", data_root=out / "data", device="cpu")
     torch.save(own_loop(), out / ("leader.pt" if is_leader() else "follower.pt"))
 
 

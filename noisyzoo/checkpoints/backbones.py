@@ -1,33 +1,51 @@
-"""The pretrained weights under a bundled head, which come from timm's repository on the Hub."""
+"""timm's pretrained weights, from its repositories on the Hub."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import try_to_load_from_cache
+from torch import nn
 
+from noisyzoo.checkpoints.hub import download_file
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import sha256
+from noisyzoo.models import check_architecture, create_architecture
 
-FILE = "model.safetensors"
+# The bundled heads fit these weights alone, whatever timm uploads later.
+REVISIONS = {"timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454"}
+SAFE_FILES = {None: "model.safetensors", "open_clip_pytorch_model.bin": "open_clip_model.safetensors"}
+
+
+def pretrained_network(name: str, expected_sha256: str | None = None, **arguments: Any) -> nn.Module:
+    check_architecture(name)
+    if getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) and "pretrained_cfg_overlay" not in arguments:
+        file = backbone_file(name, expected_sha256)
+        safe = {"custom_load": False} if file.suffix == ".safetensors" else {}
+        arguments["pretrained_cfg_overlay"] = {"file": str(file)} | safe
+    return create_architecture(name, pretrained=True, **arguments)
 
 
 def backbone_file(name: str, expected_sha256: str | None = None) -> Path:
     """A cached copy with the right hash is used without asking the Hub."""
-    repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
-    if not repository:
-        raise NoisyzooError(f"timm has no weights for the backbone {name} on the Hub.")
-    cached = try_to_load_from_cache(repository, FILE)
-    if isinstance(cached, str) and expected_sha256 in (None, sha256(Path(cached))):
+    cfg: Any = timm.get_pretrained_cfg(name)
+    repository, file = cfg.hf_hub_id, SAFE_FILES.get(cfg.hf_hub_filename, cfg.hf_hub_filename)
+    revision = REVISIONS.get(repository, "main")
+
+    def is_right(path: str | Path) -> bool:
+        return expected_sha256 is None or expected_sha256 == sha256(Path(path))
+
+    cached = try_to_load_from_cache(repository, file, revision=revision)
+    if isinstance(cached, str) and is_right(cached):
         return Path(cached)
     try:
-        path = Path(hf_hub_download(repository, FILE, force_download=isinstance(cached, str)))
-    except (OSError, ValueError, RuntimeError) as error:
+        path = download_file(repository, file, revision, again=isinstance(cached, str))
+    except NoisyzooError as error:
         raise NoisyzooError(
-            f"These weights are a head on {name}, which is not on this machine{' whole' * isinstance(cached, str)} "
-            f"and could not be downloaded. Where there is a network, run `hf download {repository} {FILE}`, "
-            "and copy the Hugging Face cache here."
+            f"The weights of {name} could not be downloaded. {error}\nWithout a network, run `hf download "
+            f"{repository} {file} --revision {revision}` elsewhere, and copy the Hugging Face cache here."
         ) from error
-    if expected_sha256 not in (None, sha256(path)):
+    if not is_right(path):
         raise NoisyzooError(
             f"{repository} does not hold the weights that this head was trained on: the SHA-256 differs."
         )

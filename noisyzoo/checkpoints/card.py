@@ -10,8 +10,8 @@ REPO_PLACEHOLDER = "PATH/TO/THIS/FOLDER"
 RESULT_ROWS = {
     "test_accuracy": ("Test accuracy, last epoch", "{:.2f}%"),
     "test_accuracy_last10": ("Test accuracy, mean of the last ten epochs", "{:.2f}%"),
-    "test_accuracy_without_leaks": ("Test accuracy, without near-copies of training images", "{:.2f}%"),
-    "holdout_accuracy": ("Accuracy on held-out images, against noisy labels", "{:.2f}%"),
+    "leaked_test_photos": ("Test images that were not counted, being copies of training images", "{:,}"),
+    "holdout_accuracy": ("Agreement with held-out labels, which may be wrong", "{:.2f}%"),
     "realised_noise": ("Wrong training labels", "{:.1%}"),
     "estimated_noise": ("Wrong training labels, estimated", "{:.1%}"),
     "suspect_precision": ("Precision of the suspect labels", "{:.3f}"),

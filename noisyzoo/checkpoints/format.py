@@ -13,9 +13,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from noisyzoo.checkpoints.backbones import backbone_file
+from noisyzoo.checkpoints.backbones import backbone_file, pretrained_network
+from noisyzoo.checkpoints.migrations import current_config
 from noisyzoo.core.errors import NoisyzooError, one_line
-from noisyzoo.core.files import atomic_path, check_fields, read_json, reading, sha256, write_json
+from noisyzoo.core.files import check_fields, read_json, reading, sha256, write_bytes, write_json
 from noisyzoo.models import create_architecture
 from noisyzoo.models.preprocessing import Preprocessing
 
@@ -48,8 +49,7 @@ def save_checkpoint(
         name: value.to("cpu", torch.float16 if half and value.is_floating_point() else value.dtype, copy=True)
         for name, value in network.state_dict().items()
     }
-    with atomic_path(folder / WEIGHTS) as partial:
-        partial.write_bytes(save({name: value.contiguous() for name, value in weights.items()}))
+    write_bytes(folder / WEIGHTS, save({name: value.contiguous() for name, value in weights.items()}))
     cfg = describe_network(network, preprocessing)
     config = {
         "architecture": cfg.pop("architecture"),
@@ -82,7 +82,7 @@ def read_config(folder: Path) -> dict[str, Any]:
     check_version(config, str(folder / CONFIG))
     with reading(folder / CONFIG):
         _check_config(config)
-    return config
+        return current_config(config)
 
 
 def _check_config(config: dict[str, Any]) -> None:
@@ -145,12 +145,12 @@ def load_checkpoint(folder: Path) -> nn.Module:
         )
     arguments = config["model_args"] | {"num_classes": config["num_classes"]}
     if backbone := config.get("backbone"):  # the file holds only the head
-        start = {"file": str(backbone_file(backbone["model"], backbone["sha256"])), "custom_load": False}
-        arguments |= {"pretrained": True, "pretrained_cfg_overlay": start}
-    try:
-        network: Any = create_architecture(backbone["model"] if backbone else config["architecture"], **arguments)
-    except Exception as error:  # timm's constructors check their arguments in many ways
-        raise NoisyzooError(f"The network in {folder / CONFIG} cannot be built. {one_line(error)}") from error
+        network: Any = pretrained_network(backbone["model"], backbone["sha256"], **arguments)
+    else:
+        try:
+            network = create_architecture(config["architecture"], **arguments)
+        except Exception as error:  # timm's constructors check their arguments in many ways
+            raise NoisyzooError(f"The network in {folder / CONFIG} cannot be built. {one_line(error)}") from error
     try:
         network.load_state_dict((without_head(network) if backbone else {}) | load_file(folder / WEIGHTS))
     except (SafetensorError, RuntimeError) as error:
@@ -163,12 +163,34 @@ def load_checkpoint(folder: Path) -> nn.Module:
     return network.eval()
 
 
+def read_start(folder: Path) -> dict[str, Any]:
+    """The config of weights to start from, which are a checkpoint of ours or a model that timm saved."""
+    config = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    if not isinstance(config, dict) or "format_version" in config:
+        config = read_config(folder)
+    with reading(folder / CONFIG):
+        refuse_foreign_weights(config := {"model_args": {}} | config, folder)
+        Preprocessing.from_timm({"crop_pct": 1} | config["pretrained_cfg"])
+    if not (folder / WEIGHTS).is_file():
+        raise NoisyzooError(f"{folder} has no {WEIGHTS}. Pickled weights are never loaded.")
+    return config | {
+        "model_args": {k: v for k, v in config["model_args"].items() if k not in ("num_classes", "img_size")}
+    }
+
+
+def starting_weights(folder: Path) -> dict[str, torch.Tensor]:
+    with reading(folder / WEIGHTS):
+        is_ours = "format_version" in read_start(folder)
+        return load_checkpoint(folder).state_dict() if is_ours else load_file(folder / WEIGHTS)
+
+
 def keep_only_the_head(folder: Path, backbone: str) -> None:
     """Shrink a frozen run's checkpoint, in place, to what the pretrained weights called `backbone` lack."""
     config, network = read_config(folder), load_checkpoint(folder)
     frozen = without_head(network)
-    with atomic_path(folder / WEIGHTS) as partial:
-        partial.write_bytes(save({name: value for name, value in network.state_dict().items() if name not in frozen}))
+    write_bytes(
+        folder / WEIGHTS, save({name: each for name, each in network.state_dict().items() if name not in frozen})
+    )
     source = {"model": backbone, "sha256": sha256(backbone_file(backbone))}
     write_json(folder / CONFIG, config | {"weights_sha256": sha256(folder / WEIGHTS), "backbone": source})
 

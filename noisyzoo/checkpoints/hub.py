@@ -5,25 +5,19 @@ which is requests before version 1 and a kind of httpx since.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url
 from huggingface_hub.utils import validate_repo_id
 
-from noisyzoo.checkpoints.format import CONFIG, WEIGHTS, read_config
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import sha256
 
 HUB_PREFIX = "hf-hub:"
 SECONDS_TO_ANSWER = 10
 SECONDS_OF_SILENCE = 120
 BUSY_REPLIES_TOLERATED = 2
-
-
-class MissingRepositoryError(NoisyzooError):
-    pass
 
 
 class _BusyError(Exception):
@@ -77,11 +71,11 @@ def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
     if isinstance(error, errors.GatedRepoError):
         return NoisyzooError(f"{repo_id} is gated: ask for access on its page. {login}")
     if isinstance(error, errors.RepositoryNotFoundError):
-        return MissingRepositoryError(f"The Hub has no repository {repo_id}, or it is private. {login}")
+        return NoisyzooError(f"The Hub has no repository {repo_id}, or it is private. {login}")
     if isinstance(error, errors.RevisionNotFoundError):
         return NoisyzooError(f"{repo_id} has no such revision.")
     if status == 404:
-        return NoisyzooError(f"{repo_id} lacks {CONFIG} or {WEIGHTS}. Pickled weights are never loaded.")
+        return NoisyzooError(f"{repo_id} lacks config.json or model.safetensors. Pickled weights are never loaded.")
     if isinstance(error, errors.OfflineModeIsEnabled):
         return NoisyzooError(f"Cannot reach {repo_id}: offline mode is on (HF_HUB_OFFLINE).")
     if status in (401, 403):
@@ -97,32 +91,17 @@ def _explain(error: BaseException, repo_id: str) -> NoisyzooError:
     return NoisyzooError(f"The request to the Hub for {repo_id} failed: {error}")
 
 
-def download_checkpoint(reference: str) -> Path:
-    """The cached folder of `ORG/NAME[@REVISION]`. Where the Hub cannot serve it, an earlier download does."""
-    repo_id, _, revision = reference.removeprefix(HUB_PREFIX).partition("@")
-    check_repo_id(repo_id)
-    try:
-        with hub_requests(repo_id):
-            return _download(repo_id, revision or "main")
-    except NoisyzooError as error:
-        if error.__cause__ is None:
-            raise
-        with suppress(errors.LocalEntryNotFoundError):
-            return Path(hf_hub_download(repo_id, WEIGHTS, revision=revision or "main", local_files_only=True)).parent
-        raise
+def download_file(repo_id: str, name: str, revision: str, *, again: bool = False) -> Path:
+    with hub_requests(repo_id):
+        head_commit(repo_id, name, revision)
+        return fetch(repo_id, name, revision, again=again)
 
 
-def _download(repo_id: str, revision: str) -> Path:
-    # Asked first because it is never retried, and so that all files come from one commit.
-    commit = get_hf_file_metadata(hf_hub_url(repo_id, CONFIG, revision=revision), timeout=SECONDS_TO_ANSWER).commit_hash
+def head_commit(repo_id: str, name: str, revision: str) -> str:
+    """Ask this first: the client never retries it, so a Hub that cannot answer is known within seconds."""
+    url = hf_hub_url(repo_id, name, revision=revision)
+    return get_hf_file_metadata(url, timeout=SECONDS_TO_ANSWER).commit_hash or revision
 
-    def fetch(name: str, at: str | None = commit, again: bool = False) -> Path:
-        return Path(hf_hub_download(repo_id, name, revision=at, force_download=again, etag_timeout=SECONDS_TO_ANSWER))
 
-    folder = fetch(CONFIG).parent
-    if read_config(folder)["weights_sha256"] != sha256(fetch(WEIGHTS)):
-        fetch(WEIGHTS, again=True)  # the client checks no hash, and would keep a damaged copy for ever
-    with suppress(errors.EntryNotFoundError):
-        fetch("results.json")
-    fetch(CONFIG, revision)  # only now may the cache point the branch at this commit, for use offline
-    return folder
+def fetch(repo_id: str, name: str, revision: str, *, again: bool = False) -> Path:
+    return Path(hf_hub_download(repo_id, name, revision=revision, force_download=again, etag_timeout=SECONDS_TO_ANSWER))

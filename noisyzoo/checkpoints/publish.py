@@ -1,5 +1,6 @@
 """Publishing a run folder to the Hugging Face Hub."""
 
+import shlex
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi, get_token
@@ -11,6 +12,11 @@ from noisyzoo.core.errors import NoisyzooError
 
 # labels.csv and state/ stay behind: they name the training files.
 PUBLISHED = (WEIGHTS, CONFIG, "README.md", "results.json", "metrics.jsonl", "curves.png")
+
+
+def is_private(dataset: str, asked: bool | None) -> bool:
+    """A model of someone's own photos is public only if they say so."""
+    return dataset == "custom" if asked is None else asked
 
 
 def files_to_publish(folder: Path, repo_id: str) -> dict[str, Path | bytes]:
@@ -34,15 +40,21 @@ def open_repository(repo_id: str, *, private: bool = False) -> str | None:
         api.preupload_lfs_files(repo_id, [CommitOperationAdd(CONFIG, b"{}")])
         info = api.model_info(repo_id, timeout=SECONDS_TO_ANSWER)
     if private and info.private is False:
-        raise NoisyzooError(f"{repo_id} exists and is public. Make it private on the Hub, or choose another name.")
+        raise NoisyzooError(f"{repo_id} exists and is public. Make it private, choose another name, or say --public.")
     return info.sha
 
 
-def publish(folder: Path, repo_id: str, *, private: bool = False) -> str:
-    """Upload in one atomic commit, and return the repository's address."""
+def publish(folder: Path, repo_id: str, *, private: bool | None = None) -> str:
+    """Upload in one atomic commit, and say where to."""
     operations = [CommitOperationAdd(name, content) for name, content in files_to_publish(folder, repo_id).items()]
-    parent, api = open_repository(repo_id, private=private), HfApi()
-    message = f"Publish {read_config(folder)['recipe']['name']}"
-    with hub_requests(repo_id):
-        api.create_commit(repo_id, operations, commit_message=message, parent_commit=parent)
-    return f"{api.endpoint}/{repo_id}"
+    recipe, api = read_config(folder)["recipe"], HfApi()
+    try:
+        parent = open_repository(repo_id, private=(hidden := is_private(recipe.get("dataset", "custom"), private)))
+        with hub_requests(repo_id):
+            api.create_commit(repo_id, operations, commit_message=f"Publish {recipe['name']}", parent_commit=parent)
+    except NoisyzooError as error:
+        flags = {None: [], True: ["--private"], False: ["--public"]}[private]
+        retry = shlex.join(["noisyzoo", "publish", str(folder), repo_id, *flags])
+        raise NoisyzooError(f"{error}\nThe run is whole. Retry with:\n  {retry}") from error
+    load = f'Load it with noisyzoo.create_model("{HUB_PREFIX}{repo_id}").'
+    return f"Published {api.endpoint}/{repo_id}{', as a private model' * hidden}. {load}"

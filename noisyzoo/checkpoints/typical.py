@@ -6,15 +6,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import atomic_path
+from noisyzoo.core.files import write_bytes
 from noisyzoo.scoring.strays import TypicalPhotos
 
 TYPICAL = "typical.safetensors"
 
 
 def save_typical(folder: Path, typical: TypicalPhotos) -> None:
-    with atomic_path(folder / TYPICAL) as partial:
-        partial.write_bytes(save({"features": typical.features.half(), "limits": typical.limits}))
+    write_bytes(folder / TYPICAL, save({"features": typical.features.half(), "limits": typical.limits}))
 
 
 def load_typical(folder: Path) -> TypicalPhotos | None:

@@ -4,10 +4,12 @@ import errno
 import io
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, NoReturn
 
 import typer
@@ -17,9 +19,19 @@ from noisyzoo.core.errors import Interrupted, NoisyzooError
 from noisyzoo.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("train")(train.train)
-app.command("compare")(compare.compare)
-app.command("fit")(fit.fit)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    """Every stage keeps its work, so Ctrl-C anywhere is a stop that can be continued."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Interrupted(signal.SIGINT) from None
+
+
+for command in (train.train, compare.compare, fit.fit):
+    app.command()(_resumable()(command))
 app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)
 app.command("export")(export.export)

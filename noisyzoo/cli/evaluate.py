@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import noisyzoo
 from noisyzoo.cli.options import Checkpoint, Device, ImageFolder, LabelColumn, PathColumn, Plugins
 
 MAX_CLASSES_SHOWN = 20
@@ -13,7 +14,7 @@ MAX_CLASSES_SHOWN = 20
 def evaluate(
     checkpoint: Checkpoint,
     data: Annotated[
-        Path | None, Option(metavar="PATH", help="The benchmark's folder; for a model of `fit`, labelled images.")
+        Path | None, Option(metavar="PATH", help="Labelled images, or the folder with the benchmark.")
     ] = None,
     path_column: PathColumn = None,
     label_column: LabelColumn = None,
@@ -24,11 +25,15 @@ def evaluate(
     plugins: Plugins = None,
 ) -> None:
     """Measure a checkpoint on its test set, beside the recorded figure."""
-    from noisyzoo import commands
-
     hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
-    scores = asdict(commands.evaluate(checkpoint, data=data, plot=plot, device=device, plugins=plugins or (), **hints))
+    scores = asdict(noisyzoo.evaluate(checkpoint, data=data, plot=plot, device=device, plugins=plugins, **hints))
     print(json.dumps(scores, indent=2) if as_json else _describe(scores))
+
+
+def _left_out(learnt: int | None) -> list[str]:
+    if learnt is None:
+        return ["This model has no record of its training photos. If any are among these, the figures are too high."]
+    return [f"Left out           {learnt:,} images that the model has learnt, or copies of those"] * bool(learnt)
 
 
 def _describe(scores: dict[str, Any]) -> str:
@@ -44,6 +49,7 @@ def _describe(scores: dict[str, Any]) -> str:
         + ("" if recorded is None else f" (recorded: {recorded:.2f}%)"),
         f"Top-5 accuracy     {scores['top5_accuracy']:6.2f}%",
         f"Calibration error  {scores['calibration_error']:6.2f}%",
+        *_left_out(scores["learnt_images"]),
         "",
         markdown_table([heading, "Accuracy"], [[printable(name), f"{value:.1f}"] for name, value in by_class]),
     ]

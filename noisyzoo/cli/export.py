@@ -1,4 +1,3 @@
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -24,8 +23,8 @@ def export(
     plugins: Plugins = None,
 ) -> None:
     """Write reviewed photos as class folders, or a model as ONNX."""
-    from noisyzoo.data.user.listing import Note
-    from noisyzoo.data.user.photos import list_user_data
+    from noisyzoo.data.user.listing import Note, warn_of
+    from noisyzoo.data.user.read import list_user_data
     from noisyzoo.inference.export_folders import export_folders, with_suggestions
     from noisyzoo.inference.export_onnx import export_onnx
     from noisyzoo.recipes.factory import trained_folder
@@ -42,6 +41,5 @@ def export(
     if accept_suggestions:
         listing, taken = with_suggestions(listing, Path(source).expanduser())
     count, notes = export_folders(listing, target, copy=copy)
-    for note in listing.notes + taken + notes:
-        warnings.warn(note.brief(), stacklevel=2)
+    warn_of(listing.notes + taken + notes)
     print(f"{'Copied' if copy else 'Linked'} {count:,} photos into {target}")

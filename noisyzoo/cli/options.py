@@ -8,7 +8,10 @@ from typer import Argument, Option
 Checkpoint = Annotated[str, Argument(help="A recipe's name, a run folder or hf-hub:ORG/NAME.")]
 Data = Annotated[Path | None, Option(metavar="PATH", help="Your own photos, or the folder with the benchmark.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps. Default: the fastest there is.")]
-Model = Annotated[str | None, Option(metavar="NAME", help="One of `noisyzoo list models`, or any timm name.")]
+Model = Annotated[
+    str | None,
+    Option(metavar="NAME", help="One of `noisyzoo list models`, any timm name, or a checkpoint to start from."),
+]
 Protocol = Annotated[
     str | None,
     Option(metavar="NAME", help="frozen, foci, foci_symmetric, complementary or cosine, in place of the recipe's."),
@@ -28,10 +31,20 @@ Plugins = Annotated[
     Option("--plugin", metavar="FILE", help="A .py file or a module that registers methods or models. Repeatable."),
 ]
 SaveLabels = Annotated[bool, Option("--save-labels", help="Write the labels that are trained on to noisy_labels.csv.")]
-Private = Annotated[bool, Option("--private", help="Create the Hub repository as a private one.")]
+Private = Annotated[
+    bool | None,
+    Option(
+        "--private/--public",
+        help="Of the Hub repository. Default: private for a model of your own photos.",
+        show_default=False,
+    ),
+]
 
 
-def overrides_from(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments as those of its function, for which `--set` and the flags of reports are `overrides`."""
     from noisyzoo.recipes.compose import parse_assignments, with_flags
 
-    return with_flags(parse_assignments(assignments or []), **flags)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    reports = {name: given.pop(name, None) or None for name in ("diagnostics", "save_labels")}
+    return given | {"overrides": with_flags(parse_assignments(given.pop("overrides", [])), **reports)}

@@ -1,9 +1,10 @@
-import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import noisyzoo
 from noisyzoo.cli.options import (
     Assignments,
     Data,
@@ -18,14 +19,10 @@ from noisyzoo.cli.options import (
     Protocol,
     SaveLabels,
     Subset,
-    overrides_from,
+    keywords,
 )
-from noisyzoo.cli.publish import upload
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.plugins import load_plugins
-
-if TYPE_CHECKING:
-    from noisyzoo.core.settings import Settings
 
 
 def train(
@@ -44,8 +41,8 @@ def train(
     push_to_hub: Annotated[
         str | None, Option(metavar="ORG/NAME", help="Publish the result. With a glob, give ORG alone.")
     ] = None,
-    private: Private = False,
-    assignments: Assignments = None,
+    private: Private = None,
+    overrides: Assignments = None,
     plugins: Plugins = None,
     save_labels: SaveLabels = False,
     path_column: PathColumn = None,
@@ -53,70 +50,35 @@ def train(
     images: ImageFolder = None,
 ) -> None:
     """Train a recipe, and write its run folder."""
-    from noisyzoo.checkpoints.publish import open_repository
+    given = keywords(locals())
     from noisyzoo.core.processes import is_leader
+    from noisyzoo.core.steps import QUIET
     from noisyzoo.recipes import expand_names, is_glob
-    from noisyzoo.runs.run import run_benchmark
-    from noisyzoo.runs.source import Recipes
+    from noisyzoo.runs.many_runs import run_all
 
-    load_plugins(plugins)
-    flags = {"noise": noise, "model": model, "protocol": protocol, "epochs": epochs, "subset": subset, "seed": seed}
-    overrides, many = (
-        overrides_from(assignments, **flags, diagnostics=diagnostics or None, save_labels=save_labels or None),
-        is_glob(recipe),
-    )
-    if many and push_to_hub and "/" in push_to_hub:
+    def train_one(**changes: Any) -> dict[str, Any]:
+        run = noisyzoo.train(**given | changes)
+        if is_leader():
+            print(run, flush=True)
+        return run.results
+
+    if not is_glob(recipe):
+        train_one()
+        return
+    if push_to_hub and "/" in push_to_hub:
         raise NoisyzooError(
             "With a glob, --push-to-hub takes the organisation alone; each recipe names its repository."
         )
-
-    names, hints = expand_names([recipe]), {"path_column": path_column, "label_column": label_column, "images": images}
-    recipes = Recipes(names, data, device, quiet=not is_leader(), **hints)
-
-    def train_one(name: str) -> None:
-        settings = recipes.settings(name, overrides)
-        folder = (out or Path("runs")) / settings.name if many or not out else out
-        repo_id = f"{push_to_hub}/{name}" if many and push_to_hub else push_to_hub
-
-        def check_hub() -> None:
-            if repo_id:
-                open_repository(repo_id, private=private)
-
-        results = run_benchmark(
-            settings, folder, data_root=recipes.source, device=device, resume=resume or many, before_training=check_hub
+    load_plugins(plugins)
+    tasks = {
+        name: partial(
+            train_one,
+            recipe=name,
+            out=(out or Path("runs")) / name,
+            resume=True,
+            push_to_hub=push_to_hub and f"{push_to_hub}/{name}",
         )
-        if is_leader():
-            print(_outcome(settings, results, folder), flush=True)
-            if repo_id:
-                upload(folder, repo_id, private)
-
-    if not many:
-        train_one(recipe)
-        return
-    failed = []
-    for name in names:
-        try:
-            train_one(name)
-        except NoisyzooError as error:
-            print(f"{name}: {error}", file=sys.stderr)
-            failed.append(name)
-    if failed:
-        raise NoisyzooError(f"These recipes did not finish: {', '.join(failed)}.")
-
-
-def _outcome(settings: "Settings", results: dict[str, Any], folder: Path) -> str:
-    from noisyzoo.recipes.published import published_for
-
-    if "test_accuracy" in results:
-        accuracy = f"{results['test_accuracy']:.2f}% test accuracy after the last epoch "
-        accuracy += f"({results['test_accuracy_last10']:.2f}% over the last ten)"
-    else:
-        accuracy = f"{results['holdout_accuracy']:.2f}% accuracy on held-out noisy labels"
-    lines = [f"{settings.name}: {accuracy}, in {results['seconds']:,.0f} s."]
-    if paper := published_for(settings):
-        lines.append(f"Published for these settings: {paper.figure} ({paper.source}).")
-    if results.get("labels_judged", True):
-        lines.append(f"The model is in {folder}, with {results['suspects']:,} suspect labels at the top of labels.csv.")
-    else:
-        lines.append(f"The model is in {folder}. No label is flagged. {results['labels_not_judged_because']}")
-    return "\n".join(lines)
+        for name in expand_names([recipe])
+    }
+    if failed := [f"{name}: {outcome}" for name, outcome in run_all(tasks, QUIET) if not isinstance(outcome, dict)]:
+        raise NoisyzooError("\n".join(["These recipes did not finish.", *failed]))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +12,13 @@ from typing import Any
 from noisyzoo.core.errors import NoisyzooError, one_line
 
 PARTIAL = ".partial-"
+Location = str | os.PathLike[str]
 
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `target` once the block has succeeded."""
-    partial = target.with_name(f"{PARTIAL}{target.name}")
+    partial = target.with_name(f"{PARTIAL}{secrets.token_hex(8)}{target.suffix}")
     try:
         yield partial
         with partial.open("rb+") as written:
@@ -30,9 +32,13 @@ def atomic_path(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(target: Path, text: str) -> None:
+def write_bytes(target: Path, content: bytes | memoryview) -> None:
     with atomic_path(target) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_bytes(content)
+
+
+def write_text(target: Path, text: str) -> None:
+    write_bytes(target, text.encode(errors="replace"))
 
 
 def write_json(target: Path, content: Any) -> None:

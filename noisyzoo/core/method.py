@@ -33,8 +33,6 @@ class Task:
 class Method:
     protocol: ClassVar[str] = "complementary"  # the default, on benchmarks that have it
     capturable: ClassVar[bool] = True  # static shapes and no host reads, so a CUDA graph can replay it
-    # What options that came later amount to in a run of state version 1, which is resumed with them.
-    former_options: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:

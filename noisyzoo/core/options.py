@@ -3,11 +3,14 @@
 import inspect
 import math
 import numbers
-import types
+import re
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from contextlib import suppress
+from typing import Any, get_type_hints
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
+
+KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
 def option_types(factory: Callable[..., Any]) -> dict[str, Any]:
@@ -24,11 +27,22 @@ def option_types(factory: Callable[..., Any]) -> dict[str, Any]:
 
 
 def check_options(owner: str, options: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    from huggingface_hub.dataclasses import type_validator  # slow to import, which `--help` should not wait for
+
+    def fits(value: Any, kind: Any) -> bool:
+        with suppress(TypeError):
+            type_validator(name, value, kind)
+            return True
+        return False
+
     for name, value in options.items():
         if name not in known:
             raise unknown_name(f"{owner} option", name, known)
-        if not _fits(value, known[name]):
-            raise NoisyzooError(f"{name} must be {_describe(known[name])}, not {value!r}.")
+        if not any(fits(spelling, known[name]) for spelling in _spellings(value)):
+            kind = KINDS.get(known[name]) or re.sub(
+                r"Literal\[(.*?)]", r"one of \1", inspect.formatannotation(known[name])
+            )
+            raise NoisyzooError(f"{name} must be {kind}, not {value!r}.")
 
 
 def in_range(name: str, value: float, low: float, high: float = math.inf, *, ends: str = "[]") -> Any:
@@ -43,27 +57,8 @@ def in_range(name: str, value: float, low: float, high: float = math.inf, *, end
     return value
 
 
-def _fits(value: Any, annotation: Any) -> bool:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if annotation is Any:
-        return True
-    if origin in (Union, types.UnionType):
-        return any(_fits(value, choice) for choice in arguments)
-    if origin is Literal:
-        return value in arguments
-    if origin is tuple:
-        return isinstance(value, tuple | list) and all(_fits(item, arguments[0]) for item in value)
-    if annotation in (int, float):
-        return isinstance(value, numbers.Integral if annotation is int else numbers.Real) and type(value) is not bool
-    return isinstance(value, origin or annotation)
-
-
-def _describe(annotation: Any) -> str:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, types.UnionType):
-        return " or ".join(_describe(choice) for choice in arguments)
-    if origin is Literal:
-        return "one of " + ", ".join(map(repr, arguments))
-    plain = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "none"}
-    plain |= {tuple: "a list such as [50,75]"}
-    return plain.get(origin or annotation, f"a {getattr(annotation, '__name__', annotation)}")
+def _spellings(value: Any) -> list[Any]:
+    """3 will do for 3.0, a list for a tuple, and numpy's numbers for Python's."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return [float(value), int(value) if isinstance(value, numbers.Integral) else value]
+    return [value, tuple(value)] if isinstance(value, list) else [value]

@@ -7,7 +7,9 @@ from noisyzoo.core.noise_spec import Noise
 from noisyzoo.core.options import check_options, in_range
 
 # These change how fast a run goes and what it draws, not what it is.
-INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics", "save_labels", "noise_file")
+INCIDENTAL = ("compile", "cuda_graph", "workers", "diagnostics", "save_labels")
+# Where files lie on this machine. That is never stored, since the settings get published.
+LOCAL = ("noise_file", "weights_folder")
 
 
 @dataclass(frozen=True)
@@ -20,21 +22,25 @@ class Settings:
     dataset: str = "custom"
     protocol: str = "custom"
     noise: str = "none"
-    noise_file: str | None = None  # where the file that `noise` names lies, which is never stored
+    noise_file: str | None = None
+    noise_rate: float | None = None  # what methods are told, where that is not the rate of `noise`
     seed: int = 0
     subset: int | None = None
     samples_per_class: int | None = None
     holdout: float = 0.0
     trial: bool = False  # of a sweep, which never sees the test set
+    audit: bool = False  # whether the labels are judged first, and the judged ones are learnt
 
     model: str = "small_cnn"
     model_args: dict[str, Any] = field(default_factory=dict)
     pretrained: bool = False
+    weights: str = ""  # a digest of the starting weights, where they are the user's own
+    weights_folder: str | None = None
     frozen: bool = False
     image_size: int = 32
     resize: int | None = None
     crop_padding: int = 0
-    flip: bool = False
+    flip: bool | None = False  # None lets the audit decide
     with_strong: bool = False
     with_mixup: float = 0.0
 
@@ -73,6 +79,7 @@ class Settings:
                 in_range(name, getattr(self, name), 0, ends="(]")
         for name in ("holdout", "momentum", "lr_warmup"):
             in_range(name, getattr(self, name), 0, 1, ends="[)")
+        in_range("noise_rate", self.noise_rate or 0, 0, 1)
         in_range("seed", self.seed, 0, 2**32, ends="[)")
         if self.frozen and (self.flip or self.crop_padding):
             raise NoisyzooError("A frozen backbone sees each image once, so it takes no flip or crop_padding.")
@@ -84,14 +91,16 @@ class Settings:
         return f"{self.method}_{self.dataset}"
 
     def to_json(self) -> dict[str, Any]:
-        stored = {"name": self.name} | asdict(self) | {"noise_file": None}
+        stored = {"name": self.name} | asdict(self) | dict.fromkeys(LOCAL)
         return json.loads(json.dumps(stored))  # tuples become lists, as when stored
 
-    def differences(self, recorded: dict[str, Any]) -> list[str]:
-        """How a recorded run differs from these settings. A field that it lacks had its default."""
-        before = Settings(plugin_code=self.plugin_code).to_json() | recorded
-        return [
-            f"{name} was {before[name]}, is now {value}"
-            for name, value in self.to_json().items()
-            if name not in (*INCIDENTAL, "name") and before[name] != value
-        ]
+    def differences(self, other: "Settings") -> dict[str, tuple[Any, Any]]:
+        """The other's value and this one's, wherever they describe different runs."""
+        before, now = other._flat(), self._flat()
+        pairs = {key: (before.get(key, "not set"), now.get(key, "not set")) for key in now | before}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def _flat(self) -> dict[str, Any]:
+        flat = {key: value for key, value in self.to_json().items() if key not in (*INCIDENTAL, "name")}
+        nested = {self.method: flat.pop("options"), "model": flat.pop("model_args")}
+        return flat | {f"{owner}.{key}": value for owner, values in nested.items() for key, value in values.items()}

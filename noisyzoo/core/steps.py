@@ -1,14 +1,17 @@
-"""Progress through long steps: a bar on a terminal, and a plain line now and then elsewhere."""
+"""Progress through long steps: a bar with the time left on a terminal, and a line now and then elsewhere."""
 
 import sys
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-SECONDS_BETWEEN_LINES = 60
+from tqdm import tqdm
+
+ON_A_TERMINAL: dict[str, Any] = {
+    "bar_format": "{desc} {percentage:3.0f}% {bar:20} {remaining} left",
+    "mininterval": 0.5,
+}
+IN_A_LOG: dict[str, Any] = {"bar_format": "{desc} {percentage:.0f}%, {remaining} left\n", "mininterval": 30}
 
 
 @dataclass(frozen=True)
@@ -16,21 +19,17 @@ class Steps:
     quiet: bool
 
     def say(self, message: str) -> None:
-        if not self.quiet:
+        if self.quiet:
+            return
+        if sys.stderr.isatty():
+            tqdm.write(message, sys.stderr)
+        else:
             print(message, file=sys.stderr, flush=True)
 
-    def track(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
-        from rich.console import Console  # not at the top, since hubconf.py does without it
-        from rich.progress import track
+    def track(self, items: Iterable[Any] | None, total: float, description: str, done: float = 0) -> Any:
+        """A tqdm, which is iterated over, or without `items` is updated by hand."""
+        style = ON_A_TERMINAL | {"leave": False} if sys.stderr.isatty() else IN_A_LOG
+        return tqdm(items, description, total, initial=done, disable=self.quiet, delay=1, smoothing=0.02, **style)
 
-        console = Console(stderr=True)
-        if console.is_terminal and not self.quiet:
-            yield from track(items, f"{description:<28}", total, console=console, refresh_per_second=2)
-            return
-        self.say(description)
-        started = last_line = time.monotonic()
-        for done, item in enumerate(items, 1):
-            yield item
-            if (now := time.monotonic()) - last_line > SECONDS_BETWEEN_LINES and done < total:
-                last_line, left = now, timedelta(seconds=round((now - started) * (total / done - 1)))
-                self.say(f"  {done / total:.0%}, {left} left")
+
+QUIET = Steps(quiet=True)

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 from torch import Tensor
 
 from noisyzoo.core.errors import NoisyzooError
@@ -24,6 +24,11 @@ IMAGE_SUFFIXES = frozenset(
     | {".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".qoi"}
 )
 MAX_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
+TURNS = dict(
+    enumerate(
+        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
+    )
+)
 
 
 class UnreadableImageError(NoisyzooError):
@@ -45,11 +50,24 @@ class ImageSource(Protocol):
 def decode_image(source: str | Path | Image.Image, at_least: int | None = None) -> Image.Image:
     """Upright, in its own mode. A JPEG is decoded at the smallest scale that keeps both sides `at_least` long."""
     if isinstance(source, Image.Image):
-        return ImageOps.exif_transpose(source)
+        return _upright(source, source.size)
     with _opened(source) as image:
+        size = image.size
         if at_least:
             image.draft("RGB", (at_least, at_least))
-        return ImageOps.exif_transpose(image)
+        return _upright(image, size)
+
+
+def _upright(image: Image.Image, full_size: tuple[int, int]) -> Image.Image:
+    """Pillow's `exif_transpose` also writes the metadata anew, and so fails on any odd tag."""
+    image.load()
+    turn = None
+    with suppress(Exception):  # metadata that cannot be parsed gives no orientation
+        turn = TURNS.get(image.getexif()[ExifTags.Base.Orientation])
+    upright = image.copy() if turn is None else image.transpose(Image.Transpose[turn])
+    upright.info = {key: value for key, value in image.info.items() if key == "transparency"}
+    upright.info["full_size"] = full_size if upright.size == image.size else full_size[::-1]
+    return upright
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
@@ -61,7 +79,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
 
 
 def open_image(source: str | Path | Image.Image, at_least: int | None = None) -> Image.Image:
-    with _blamed_on(source):
+    with blamed_on(source):
         return to_rgb(decode_image(source, at_least))
 
 
@@ -76,19 +94,21 @@ def holds_deep_grey(source: str | Path | Image.Image) -> bool:
 @contextmanager
 def _opened(path: str | Path) -> Iterator[Image.Image]:
     _register_heif()
-    with _blamed_on(path), Image.open(path) as image:
+    with blamed_on(path), Image.open(path) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
 
 
 @contextmanager
-def _blamed_on(source: object) -> Iterator[None]:
+def blamed_on(source: object) -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError:
         raise OversizedImageError(f"{source} has more than {MAX_PIXELS:,} pixels. Shrink or remove it.") from None
-    except (NoisyzooError, MemoryError):
+    except MemoryError:
+        raise OversizedImageError(f"{source} is too large for the free memory. Shrink or remove it.") from None
+    except NoisyzooError:
         raise
     except Exception as error:  # each decoder fails in its own way
         raise UnreadableImageError(f"{source} is not a readable image: {error}") from error
@@ -150,17 +170,19 @@ class StreamedImages:
     def __len__(self) -> int:
         return len(self.source if self.rows is None else self.rows)
 
-    def __getitem__(self, indices: Tensor) -> "StreamedImages":
-        chosen = indices.numpy()
-        return replace(self, rows=chosen if self.rows is None else self.rows[chosen])
+    def __getitem__(self, indices: Any) -> "StreamedImages":
+        rows = np.arange(len(self)) if self.rows is None else self.rows
+        return replace(self, rows=rows[indices if isinstance(indices, slice) else np.asarray(indices)])
+
+    def item(self, index: int) -> str | Path | Image.Image:
+        return self.source[index if self.rows is None else int(self.rows[index])]
 
     def decode(self, indices: Sequence[int], *, reduced: bool = False) -> Tensor:
         """`reduced` is faster; without it the pixels are exactly those of timm's evaluation transform."""
         resampling = Image.Resampling[self.interpolation.upper()]
         pixels = np.empty((len(indices), self.size, self.size, 3), np.uint8)
         for position, index in enumerate(indices):
-            row = index if self.rows is None else int(self.rows[index])
-            image = open_image(self.source[row], self.size if reduced else None)
+            image = open_image(self.item(index), self.size if reduced else None)
             pixels[position] = np.asarray(image.resize((self.size, self.size), resampling))
         return torch.from_numpy(pixels)
 
@@ -176,3 +198,8 @@ class StreamedImages:
 
 
 Images = Tensor | StreamedImages
+
+
+def decoded_at(images: Images, size: int, interpolation: str = "bilinear") -> Images:
+    """Images in memory stay as they are, and are resized on their device."""
+    return images if isinstance(images, Tensor) else replace(images, size=size, interpolation=interpolation)

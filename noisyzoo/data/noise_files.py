@@ -1,7 +1,6 @@
 """`--noise FILE`: a label for every training image, or a matrix that labels are drawn from."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import read_json
-from noisyzoo.data.dataset import Split
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.user import headers
 from noisyzoo.data.user.listing import tidy_label
 from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, require_readable_size
@@ -59,15 +58,15 @@ def matrix_in(content: np.ndarray | Table, num_classes: int, path: Path) -> np.n
     return content
 
 
-def labels_in(content: np.ndarray | Table, train: Split, class_names: Sequence[str], path: Path) -> Tensor:
+def labels_in(content: np.ndarray | Table, train: Photos, path: Path) -> Tensor:
     if isinstance(content, Table):
-        return _by_name(content, train, class_names, path)
+        return _by_name(content, train, path)
     if len(content) != len(train):
         raise NoisyzooError(f"{path} has {len(content):,} labels, and the training set has {len(train):,} images.")
-    if (invalid := ~np.isin(content, np.arange(len(class_names)))).any():
+    if (invalid := ~np.isin(content, np.arange(len(train.class_names)))).any():
         raise NoisyzooError(
             f"Label {invalid.argmax() + 1} of {path} is {content[invalid][0]:g}, "
-            f"which is no class number from 0 to {len(class_names) - 1}."
+            f"which is no class number from 0 to {len(train.class_names) - 1}."
         )
     return torch.from_numpy(content.astype(np.int64))
 
@@ -97,12 +96,12 @@ def _checked(array: np.ndarray, path: Path) -> np.ndarray:
     return array.astype(float)
 
 
-def _by_name(table: Table, train: Split, class_names: Sequence[str], path: Path) -> Tensor:
+def _by_name(table: Table, train: Photos, path: Path) -> Tensor:
     paths, labels = _columns(table)
     assert paths is not None and labels is not None
-    numbers = {name: number for number, name in enumerate(class_names)}
-    if not any(name.isdecimal() for name in class_names):
-        numbers |= {str(number): number for number in range(len(class_names))}
+    numbers = {name: number for number, name in enumerate(train.class_names)}
+    if not any(name.isdecimal() for name in train.class_names):
+        numbers |= {str(number): number for number in range(len(train.class_names))}
     found: dict[str, int] = {}
     for line, name, label in zip(table.lines, table.column(paths), table.column(labels), strict=True):
         number = numbers.get(tidy_label(label), numbers.get(re.sub(r"(?<=\d)[.,]0+$", "", label.strip())))

@@ -12,18 +12,23 @@ from noisyzoo.core.hardware import autocast, choose_precision, in_fast_layout, m
 from noisyzoo.data.augment import Augment
 from noisyzoo.models.preprocessing import Preprocessing
 
-PIPELINE = 2  # raise it when the code from pixels to features changes, so that no cache serves the old ones
+PIPELINE = 3  # raise it when the code from pixels to features changes, so that no cache serves the old ones
 
 
 class Backbone:
-    def __init__(self, network: Any, preprocessing: Preprocessing, device: torch.device) -> None:
+    def __init__(
+        self, network: Any, preprocessing: Preprocessing, device: torch.device, arguments: dict[str, Any]
+    ) -> None:
+        self.arguments = arguments
         self.network: Any = network.eval().requires_grad_(False)
         self.preprocessing, self.device = preprocessing, device
         self.name: str = self.network.pretrained_cfg["architecture"]
-        found = self.network.get_classifier()
+        found = network.get_classifier() if hasattr(network, "forward_head") else None
         self.classifiers: list[Any] = list(found) if isinstance(found, tuple) else [found]  # distilled models have two
         if not all(isinstance(each, nn.Linear | nn.Conv2d) and each.bias is not None for each in self.classifiers):
-            raise NoisyzooError(f"{self.name} does not end in a plain linear layer. Choose another --model.")
+            raise NoisyzooError(
+                f"{self.name} does not end in a plain linear layer, as timm's models do. Choose another --model."
+            )
         self.width: int = self.classifiers[0].weight.shape[1]
         # As fast as bf16 on a GPU, and close enough to fp32 that the labels' verdicts do not depend on the device.
         self.precision = torch.float16 if device.type == "cuda" else choose_precision(device)
@@ -32,7 +37,9 @@ class Backbone:
     @cached_property
     def identity(self) -> str:
         """A digest of all that decides the features, besides the image."""
-        digest = hashlib.sha256(f"{PIPELINE} {self.name} {self.preprocessing}".encode())
+        digest = hashlib.sha256(
+            f"{PIPELINE} {self.name} {self.preprocessing} {sorted(self.arguments.items())}".encode()
+        )
         of_head = {id(parameter) for classifier in self.classifiers for parameter in classifier.parameters()}
         for value in self.network.state_dict(keep_vars=True).values():
             if id(value) not in of_head:

@@ -16,12 +16,12 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import atomic_path, cache_folder
+from noisyzoo.core.files import cache_folder, write_bytes
 from noisyzoo.core.hardware import default_workers
 from noisyzoo.core.steps import Steps
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.digests import image_digests
-from noisyzoo.data.images import Images
+from noisyzoo.data.images import Images, decoded_at
 from noisyzoo.features.backbone import Backbone
 
 SHARD_ROWS, SECONDS_BETWEEN_SHARDS = 8192, 30
@@ -33,9 +33,11 @@ class FeatureCache:
         self.backbone, self.mirrored = backbone, mirrored
         self.folder = cache_folder() / "features" / f"{backbone.name}-{backbone.identity[:16]}{'-mirrored' * mirrored}"
 
-    def features(self, images: Images, steps: Steps, what: str = "Computing features") -> Tensor:
+    def features(self, images: Images, steps: Steps, digests: np.ndarray | None = None) -> Tensor:
         """[N, width] in fp32, the same whether they were read or computed just now."""
-        digests = image_digests(images)
+        decoding = self.backbone.preprocessing
+        images = decoded_at(images, decoding.resize, decoding.interpolation)
+        digests = image_digests(images) if digests is None else digests
         keys, first, positions = np.unique(digests, return_index=True, return_inverse=True)
         table = torch.empty(len(keys), self.backbone.width, dtype=STORED_AS)
         missing = np.ones(len(keys), bool)
@@ -52,7 +54,7 @@ class FeatureCache:
                 self._read(keys, table, missing)
                 rows = np.flatnonzero(missing)
                 rows = rows[first[rows].argsort()]  # files are read in their own order
-                for done, values in self._compute(images, first[rows], steps, what):
+                for done, values in self._compute(images, first[rows], steps):
                     table[rows[done]] = values
                     self._write(keys[rows[done]], values)
         return table[torch.from_numpy(positions)].float()
@@ -84,14 +86,16 @@ class FeatureCache:
             table[rows[wanted]] = load(content)["features"][wanted]
             missing[rows[wanted]] = False
 
-    def _compute(self, images: Images, indices: np.ndarray, steps: Steps, what: str) -> Iterator[tuple[slice, Tensor]]:
+    def _compute(self, images: Images, indices: np.ndarray, steps: Steps) -> Iterator[tuple[slice, Tensor]]:
         """Features for consecutive slices of `indices`, a shard's worth at a time."""
         if not len(indices):
             return
         backbone, batches = self.backbone, torch.from_numpy(indices).split(self.backbone.batch_size)
         pixels = pixel_batches(images, batches, backbone.device, workers=default_workers(backbone.device))
         held, start, end, due = [], 0, 0, time.monotonic() + SECONDS_BETWEEN_SHARDS
-        for batch in steps.track(pixels, len(batches), what):
+        for batch in steps.track(
+            pixels, len(batches), "Trying mirror images" if self.mirrored else "Computing features"
+        ):
             held.append(backbone.embed(batch, mirrored=self.mirrored).to(STORED_AS))
             if not held[-1].isfinite().all():
                 raise NoisyzooError(f"{backbone.name} gives NaN or infinite features. Choose another --model.")
@@ -102,5 +106,4 @@ class FeatureCache:
 
     def _write(self, keys: np.ndarray, features: Tensor) -> None:
         content = save({"keys": torch.from_numpy(keys.view(np.uint8).reshape(len(keys), -1)), "features": features})
-        with atomic_path(self.folder / f"{hashlib.sha256(content).hexdigest()}.safetensors") as partial:
-            partial.write_bytes(content)
+        write_bytes(self.folder / f"{hashlib.sha256(content).hexdigest()}.safetensors", content)

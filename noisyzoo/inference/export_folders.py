@@ -1,20 +1,22 @@
 """A list of photos and labels as class folders."""
 
 import filecmp
-import os
 import re
 import shutil
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import atomic_path
 from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
+from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.user.table_listing import RUN_LABELS
 from noisyzoo.data.user.tables import TABLE_SUFFIXES, read_table
+from noisyzoo.data.walk import is_image_name, is_visible
 
 NOT_IN_NAMES = r"^\.|[/\\\x00-\x1f]" + r'|[<>:"|?*]|\.$' * (sys.platform == "win32")
 
@@ -39,7 +41,7 @@ def with_suggestions(listing: Listing, source: Path) -> tuple[Listing, list[Note
 
 
 def export_folders(listing: Listing, out: Path, *, copy: bool) -> tuple[int, list[Note]]:
-    """The number of photos, and notes. What an earlier, interrupted export of the same list made is kept."""
+    """The number of photos, and notes. What an earlier export left is brought up to date."""
     assert listing.root is not None
     sources = [listing.root / name for name in listing.names]
     present = [row for row, source in enumerate(sources) if source.is_file()]
@@ -50,18 +52,30 @@ def export_folders(listing: Listing, out: Path, *, copy: bool) -> tuple[int, lis
         for row in present
     ]
     pairs = dict(zip(_made_unique(wanted), (sources[row] for row in present), strict=True))
-    new = {target: source for target, source in pairs.items() if not os.path.lexists(target)}
-    in_the_way = [str(to) for to, source in pairs.items() if to not in new and not _same(source, to)]
-    if in_the_way:
-        raise NoisyzooError(Note("Nothing was written, since other files are in the way:", in_the_way).brief())
-    others = sorted(str(path) for path in out.rglob("[!.]*") if path not in pairs and not path.is_dir())
-    for target, source in new.items():
+    if any(
+        source.resolve().is_relative_to(out.resolve()) or source.is_relative_to(out.absolute())
+        for source in pairs.values()
+    ):
+        raise NoisyzooError(f"{out} holds the photos that are to be exported. Choose another folder.")
+    found = [path for path in out.rglob("*") if not path.is_dir() and all(map(is_visible, path.relative_to(out).parts))]
+    done = {path for path in found if path in pairs and path.is_symlink() != copy and _same(pairs[path], path)}
+    stale = {path for path in found if path not in done and (path in pairs or is_image_name(path.name))}
+    if foreign := sorted(map(str, stale - _exported_before(stale, listing, out))):
+        problem = f"Nothing was written, since {out} holds files that are no links to these photos or copies of them:"
+        raise NoisyzooError(Note(problem, foreign).brief())
+    for path in stale:
+        path.unlink()
+        for folder in path.relative_to(out).parents[:-1]:
+            with suppress(OSError):  # it is not empty
+                (out / folder).rmdir()
+    for target in pairs.keys() - done:
         target.parent.mkdir(parents=True, exist_ok=True)
         if copy:
             with atomic_path(target) as partial:
-                shutil.copyfile(source, partial)
+                shutil.copyfile(pairs[target], partial)
         else:
-            _link(target, source)
+            _link(target, pairs[target])
+    others = sorted(str(path) for path in found if path not in done and path not in stale)
     findings = {
         "Photos are missing, and were left out": [
             name for name, at in zip(listing.names, sources, strict=True) if not at.is_file()
@@ -70,6 +84,21 @@ def export_folders(listing: Listing, out: Path, *, copy: bool) -> tuple[int, lis
         f"{out} also holds files that are not in this list": others,
     }
     return len(pairs), notes_about(findings)
+
+
+def _exported_before(paths: set[Path], listing: Listing, out: Path) -> set[Path]:
+    """Links into the photos' folder, and copies of photos that are still there. Removing them loses nothing."""
+    root, by_size = Path(listing.root or ""), defaultdict(list)
+    for name in [*listing.names, *Folder(root).photos_beside(listing.names)] if paths else ():
+        if (original := root / name).is_file() and not original.resolve().is_relative_to(out.resolve()):
+            by_size[original.stat().st_size].append(original)
+
+    def is_ours(path: Path) -> bool:
+        if path.is_symlink() and path.resolve().is_relative_to(root.resolve()):
+            return True
+        return path.is_file() and any(_same(original, path) for original in by_size[path.stat().st_size])
+
+    return {*filter(is_ours, paths)}
 
 
 def _folder_names(labels: Sequence[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import atomic_path
+from noisyzoo.core.files import write_bytes
 from noisyzoo.inference.predictor import Predictor
 
 PACKAGES = ("onnx", "onnxscript", "onnxruntime")
@@ -67,6 +67,5 @@ def export_onnx(checkpoint: Path, target: Path) -> float:
         raise NoisyzooError(
             f"The ONNX model's probabilities differ from PyTorch's by {difference:.2g}. Nothing was written."
         )
-    with atomic_path(target) as partial:
-        partial.write_bytes(content)
+    write_bytes(target, content)
     return difference

@@ -4,11 +4,13 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.method import Method
 from noisyzoo.core.registry import Registry
 from noisyzoo.losses.labels import class_indices, probability_rows
 
 Reduction = Literal["mean", "sum", "none"]
+IGNORED = -100  # as in torch's cross-entropy
 
 
 def at_least_float32(values: Tensor) -> Tensor:
@@ -48,13 +50,29 @@ class Loss(nn.Module, Method):
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_probs = at_least_float32(logits).log_softmax(-1)
         if labels.ndim < logits.ndim:
-            values = self.per_sample(log_probs, class_indices(labels))
+            counted = labels != IGNORED
+            values = self._of_indices(log_probs, class_indices(labels), counted)
         else:
             rows = (each.reshape(-1, logits.shape[-1]) for each in (log_probs, probability_rows(labels, log_probs)))
             values = self.per_sample_soft(*rows).view(logits.shape[:-1])
+            counted = torch.ones_like(values, dtype=torch.bool)
         if self.reduction == "none":
             return values
-        return values.sum() if self.reduction == "sum" else values.mean()
+        return values.sum() / (1 if self.reduction == "sum" else counted.expand_as(values).sum().clamp_min(1))
+
+    def _of_indices(self, log_probs: Tensor, labels: Tensor, counted: Tensor) -> Tensor:
+        """Zero where a label is ignored. A loss that may read the host never meets such a sample."""
+        try:
+            if self.capturable:
+                return torch.where(counted, self.per_sample(log_probs, labels * counted), 0)
+            values = self.per_sample(log_probs[counted], labels[counted])
+            return values.new_zeros(labels.shape).masked_scatter(counted, values)
+        except (IndexError, RuntimeError):
+            classes = log_probs.shape[-1]
+            if (odd := counted & ((labels < 0) | (labels >= classes))).any():
+                problem = f"Labels must lie between 0 and {classes - 1}, or be {IGNORED} to be ignored"
+                raise NoisyzooError(f"{problem}, but one is {int(labels[odd][0])}.") from None
+            raise
 
 
 class PickedLoss(Loss):

@@ -29,6 +29,9 @@ def create_architecture(name: str, *, pretrained: bool = False, **arguments: Any
     if pretrained and not timm.is_model_pretrained(name.split(".")[0]):
         raise NoisyzooError(f"{name} has no pretrained weights.")
     try:
-        return timm.create_model(name, pretrained=pretrained, **arguments)
+        network = timm.create_model(name, pretrained=pretrained, **arguments)
     except TypeError as error:
         raise NoisyzooError(f"Cannot build {name} with {arguments}: {error}") from error
+    described = getattr(network, "pretrained_cfg", {})  # a plugin may return any module
+    vars(network)["pretrained_cfg"] = described | {"architecture": name.partition(".")[0]}
+    return network

@@ -26,7 +26,7 @@ class Ensemble(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         outputs = [member(images) for member in self.members]
-        return torch.stack(outputs).mean(0) if self.num_classes else torch.cat(outputs, 1)
+        return torch.stack(outputs).mean(0) if getattr(self.members[0], "num_classes", True) else torch.cat(outputs, 1)
 
     @property
     def num_classes(self) -> int:

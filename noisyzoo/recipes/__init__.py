@@ -1,6 +1,6 @@
 """Recipes, named `<method>_<benchmark>`: a benchmark's protocol composed with a method's settings."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
@@ -10,7 +10,7 @@ from noisyzoo.core.settings import Settings
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.noise import transition_matrix
 from noisyzoo.losses import LOSSES
-from noisyzoo.recipes.compose import compose, sort_overrides
+from noisyzoo.recipes.compose import Estimate, compose, sort_overrides
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.strategies import STRATEGIES, method_class
 
@@ -53,21 +53,27 @@ def split_name(name: str) -> tuple[str, str]:
     return _combinations()[name]
 
 
+def usual_protocol(names: Sequence[str]) -> str:
+    """That of most of these recipes, whatever their order. In a tie, the benchmark's earliest."""
+    protocols = [*PROTOCOLS[dataset := split_name(names[0])[1]]]
+    own = [method_class(split_name(name)[0]).protocol for name in names if dataset != CUSTOM]
+    return max(protocols, key=[each if each in protocols else protocols[0] for each in own].count)
+
+
 def get_recipe(
     name: str,
     overrides: Mapping[str, Any] | None = None,
     *,
     num_classes: int | None = None,
-    estimate: Callable[[Settings], float] | None = None,
+    estimate: Estimate | None = None,
 ) -> Settings:
     """`overrides` may name a `protocol`, any setting, any option of the method, or `model.ARGUMENT`.
 
     `num_classes` is for the user's own photos, and `estimate` gives the noise rate of labels that come as they are.
     """
     method, dataset = split_name(name)
-    protocols, own = PROTOCOLS[dataset], method_class(method).protocol
-    default = own if own in protocols and dataset != CUSTOM else next(iter(protocols))
-    protocol = sort_overrides(method, overrides or {})[0].get("protocol", default)
+    protocols = PROTOCOLS[dataset]
+    protocol = sort_overrides(method, overrides or {})[0].get("protocol", usual_protocol([name]))
     if protocol not in protocols:
         raise NoisyzooError(f"{dataset} has no protocol {protocol!r}. Choose from: {', '.join(protocols)}.")
     if dataset == CUSTOM:
@@ -79,10 +85,7 @@ def get_recipe(
             )
         return settings
     benchmark = BENCHMARKS[dataset]
-    rate = benchmark.real_noise_rate
-    settings = compose(
-        method, protocols[protocol], benchmark.num_classes, overrides, noise_rate=rate, estimate=estimate
-    )
+    settings = compose(method, protocols[protocol], benchmark.num_classes, overrides, estimate=estimate)
     _check_noise(settings.noise, dataset)
     if not (benchmark.streamed or settings.frozen) and (settings.image_size != benchmark.size or settings.resize):
         raise NoisyzooError(f"{benchmark.title} is trained at its own size of {benchmark.size} pixels.")

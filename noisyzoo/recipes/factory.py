@@ -9,73 +9,77 @@ from typing import Any
 import timm
 from torch import nn
 
+from noisyzoo.checkpoints.backbones import pretrained_network
 from noisyzoo.checkpoints.catalogue import checkpoints, find_checkpoint
 from noisyzoo.checkpoints.format import describe_network, load_checkpoint, read_config
-from noisyzoo.checkpoints.hub import HUB_PREFIX
-from noisyzoo.checkpoints.locate import locate, locate_recipe
+from noisyzoo.checkpoints.locate import download_checkpoint, is_place, locate, locate_catalogued
 from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.core.files import Location
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.models import create_architecture
 from noisyzoo.recipes import get_recipe, list_recipes
 from noisyzoo.training.build import build_network, preprocessing_of
 
-Reference = str | os.PathLike[str]
-
 
 def create_model(
-    name: Reference, *, pretrained: bool | None = None, checkpoint: Reference | None = None, **arguments: Any
+    name: Location, *, pretrained: bool | None = None, checkpoint: Location | None = None, **arguments: Any
 ) -> nn.Module:
     """Build an architecture (ours or timm's), or load a recipe's weights, a run folder or `hf-hub:ORG/NAME`.
 
-    A recipe without trained weights gives its starting network and a warning; `pretrained=True` raises instead, and
-    `pretrained=False` asks for that network. `checkpoint` supplies the weights from a folder or the Hub. Checkpoints
-    and recipes come in evaluation mode, with preprocessing and `label_names` in `pretrained_cfg`.
+    A recipe without trained weights is an error, and `pretrained=False` asks for its starting network. `checkpoint`
+    supplies the weights from a folder or the Hub. Checkpoints and recipes come in evaluation mode, with preprocessing
+    and `label_names` in `pretrained_cfg`.
     """
-    recipe = name.partition(".")[0] if isinstance(name, str) and _is_catalogued(name) else None
+    if pretrained is False or checkpoint is not None or (not is_place(name) and _is_known(str(name))):
+        return create_named(str(name), pretrained=pretrained, checkpoint=checkpoint, **arguments)
+    return _trained(trained_folder(name), arguments)
+
+
+def create_named(
+    name: str, *, pretrained: bool | None = None, checkpoint: Location | None = None, **arguments: Any
+) -> nn.Module:
+    """An architecture or a recipe, whatever folders there are."""
+    recipe = name.partition(".")[0] if _is_catalogued(name) else None
     if checkpoint is not None:
-        return _trained(_matching(locate(checkpoint), str(name), recipe), arguments)
+        return _trained(_matching(locate(checkpoint), name, recipe), arguments)
     if recipe is None:
-        if isinstance(name, str) and not _looks_like_path(name) and timm.is_model(name):
-            return create_architecture(name, pretrained=bool(pretrained), **arguments)
-        if pretrained is False:
+        if not _is_known(name):
             raise NoisyzooError(f"pretrained=False needs an architecture or a recipe, and {name} is neither.")
-        return _trained(trained_folder(name), arguments)
+        return (pretrained_network if pretrained else create_architecture)(name, **arguments)
     if pretrained is False:
         return _starting_network(recipe, arguments)
-    if folder := locate_recipe(str(name)):
-        return _trained(folder, arguments)
-    if pretrained:
-        raise NoisyzooError(_untrained(recipe))
-    start = "ImageNet weights under a random head" if get_recipe(recipe).pretrained else "random weights"
-    warnings.warn(f"This is the untrained starting network, with {start}. {_untrained(recipe)}", stacklevel=2)
-    return _starting_network(recipe, arguments)
+    if name == "foci_clothing1m" and pretrained is None and not os.environ.get("NOISYZOO_HUB_ORG"):
+        warnings.warn(f"This is an untrained head on ImageNet weights. {_untrained(recipe)}", stacklevel=3)
+        return _starting_network(recipe, arguments)
+    return _trained(_recipe_folder(name), arguments)
 
 
-def trained_folder(name: Reference) -> Path:
+def trained_folder(name: Location) -> Path:
     """The folder of trained weights that a name, a path or a Hub reference stands for."""
-    if not isinstance(name, str) or _looks_like_path(name):
+    if is_place(name) or (Path(name).is_dir() and not _is_known(str(name))):
         return locate(name)
-    if not _is_catalogued(name):
-        if Path(name).is_dir():
-            return Path(name)
-        if timm.is_model(name):
-            raise NoisyzooError(f"{name} is an architecture. Name a recipe, a run folder or hf-hub:ORG/NAME.")
-        raise unknown_name(
-            "model", name, [*list_recipes(), *(each.name for each in checkpoints()), *timm.list_models()]
-        )
-    if Path(name).is_dir():
-        warnings.warn(f"{name} is taken as a recipe's name. For the folder, write ./{name}.", stacklevel=2)
-    if folder := locate_recipe(name):
+    if _is_catalogued(name := str(name)):
+        return _recipe_folder(name)
+    if timm.is_model(name):
+        raise NoisyzooError(f"{name} is an architecture. Name a recipe, a run folder or hf-hub:ORG/NAME.")
+    raise unknown_name("model", name, [*list_recipes(), *(each.name for each in checkpoints()), *timm.list_models()])
+
+
+def _recipe_folder(name: str) -> Path:
+    """In the catalogue, or else under `$NOISYZOO_HUB_ORG`."""
+    if folder := locate_catalogued(name):
         return folder
-    raise NoisyzooError(_untrained(name))
+    if organisation := os.environ.get("NOISYZOO_HUB_ORG"):
+        return download_checkpoint(f"{organisation}/{name}")
+    raise NoisyzooError(f"{_untrained(name)} pretrained=False gives its starting network.")
 
 
 def _is_catalogued(name: str) -> bool:
     return name in list_recipes() or find_checkpoint(name) is not None
 
 
-def _looks_like_path(name: str) -> bool:
-    return name.startswith(HUB_PREFIX) or "/" in name or os.sep in name
+def _is_known(name: str) -> bool:
+    return _is_catalogued(name) or ("/" not in name and timm.is_model(name))
 
 
 def _untrained(recipe: str) -> str:
@@ -96,7 +100,7 @@ def _trained(folder: Path, arguments: dict[str, Any]) -> nn.Module:
     if fixed := arguments.keys() - {"num_classes"}:
         raise NoisyzooError(f"Trained weights fix {', '.join(sorted(fixed))}; only num_classes can change.")
     network: Any = load_checkpoint(folder)
-    if (num_classes := arguments.get("num_classes", network.num_classes)) != network.num_classes:
+    if (num_classes := arguments.get("num_classes")) not in (None, network.pretrained_cfg["num_classes"]):
         network.reset_classifier(num_classes)
         network.pretrained_cfg.update(num_classes=num_classes, label_names=None)
     return network.eval()

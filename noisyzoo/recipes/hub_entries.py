@@ -9,7 +9,7 @@ from noisyzoo.checkpoints.catalogue import checkpoints, find_checkpoint
 from noisyzoo.losses import LOSSES, create_loss
 from noisyzoo.models import list_models
 from noisyzoo.recipes import list_recipes
-from noisyzoo.recipes.factory import create_model
+from noisyzoo.recipes.factory import create_named
 from noisyzoo.strategies import STRATEGIES, create_strategy, method_options
 
 
@@ -25,12 +25,12 @@ def entry_points() -> dict[str, Callable[..., Any]]:
         entries[entry_name] = entry
 
     for name in list_models():
-        add(name, create_model, name, timm.model_entrypoint(name).__doc__)
+        add(name, create_named, name, timm.model_entrypoint(name).__doc__)
     for name in (*list_recipes(), *(record.name for record in checkpoints())):
         record = find_checkpoint(name)
-        untrained = f"{name}: no trained weights are catalogued, so this is the starting network, with a warning."
-        usage = "checkpoint= loads a run folder or hf-hub:ORG/NAME; pretrained=True insists on trained weights."
-        add(name, create_model, name, f"{record.describe() if record else untrained}\n\n{usage}")
+        untrained = f"{name}: no trained weights are catalogued."
+        usage = "checkpoint= loads a run folder or hf-hub:ORG/NAME; pretrained=False gives the starting network."
+        add(name, create_named, name, f"{record.describe() if record else untrained}\n\n{usage}")
     for name, loss in LOSSES.items():
         add(f"{name}_loss", create_loss, name, loss.__doc__)
     for name, strategy in STRATEGIES.items():

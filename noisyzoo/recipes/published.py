@@ -58,9 +58,9 @@ def published_rows() -> list[Published]:
 
 def published_for(settings: Settings) -> Published | None:
     for row in published_rows():
-        if (row.recipe, row.noise) == (settings.name, settings.noise) and not settings.differences(
-            row.settings(settings.seed).to_json() | {"precision": settings.precision}
-        ):
+        if (row.recipe, row.noise) == (settings.name, settings.noise) and settings.differences(
+            row.settings(settings.seed)
+        ).keys() <= {"precision"}:
             return row
     return None
 

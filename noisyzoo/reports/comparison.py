@@ -37,6 +37,16 @@ class Trial:
     chosen: bool
 
 
+@dataclass(frozen=True)
+class Comparison:
+    title: str
+    baseline: str
+    rows: list[Row]
+    trials: list[Trial]
+    notes: list[str]
+    failures: str  # a line for each cause
+
+
 def draw_comparison(
     rows: Sequence[Row], curves: Mapping[tuple[str, str], list[float]], title: str, measured_on: str, out: Path
 ) -> None:

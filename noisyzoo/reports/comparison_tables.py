@@ -1,17 +1,20 @@
 """A comparison's tables: one row a result for the terminal and for scripts, and methods by noise for a paper."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, fields
+import filecmp
+import itertools
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from noisyzoo.core.cells import as_cell
-from noisyzoo.core.files import write_text
-from noisyzoo.reports.comparison import Row, Trial, noise_heading
+import pandas
+
+from noisyzoo.core.cells import write_csv
+from noisyzoo.core.files import PARTIAL, write_text
+from noisyzoo.reports.comparison import Comparison, Row, Trial, draw_comparison, noise_heading
 from noisyzoo.reports.tables import markdown_table
 
+TABLES = ("compare.csv", "sweep.csv", "table.csv", "table.md", "table.tex")
+PLOTS = ("compare.png", "curves.png", "curves.pdf")
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"}
 LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": ""}
 LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "[": "{[}", "]": "{]}"}
@@ -30,6 +33,12 @@ def difference_cell(row: Row) -> str:
     margin = row.difference_margin
     interval = "" if margin is None else f" [{row.difference - margin:+.2f}, {row.difference + margin:+.2f}]"
     return f"{row.difference:+.2f}{interval}".replace("-", "−")
+
+
+def as_text(comparison: Comparison) -> str:
+    sweep = [f"The sweep\n\n{sweep_table(comparison.trials)}\n"] if comparison.trials else []
+    table = f"{comparison.title}\n\n{comparison_table(comparison.rows, comparison.baseline)}\n"
+    return "\n".join([*sweep, table, *(f"Note: {note}" for note in comparison.notes)])
 
 
 def comparison_table(rows: Sequence[Row], baseline: str) -> str:
@@ -56,31 +65,40 @@ def sweep_table(trials: Sequence[Trial]) -> str:
     return markdown_table(["Recipe", "Noise", "Values", "Held-out noisy accuracy", "Chosen"], cells)
 
 
-def write_tables(
-    rows: Sequence[Row], trials: Sequence[Trial], title: str, baseline: str, notes: Sequence[str], out: Path
+def write_comparison(
+    comparison: Comparison, curves: Mapping[tuple[str, str], list[float]], measured_on: str, out: Path
 ) -> None:
-    _write_csv(out / "compare.csv", [column.name for column in fields(Row)], map(astuple, rows))
-    if trials:
-        _write_csv(out / "sweep.csv", [column.name for column in fields(Trial)], map(astuple, trials))
-    else:
-        (out / "sweep.csv").unlink(missing_ok=True)
+    """Tables that say something else move to `earlier/` with their plots, so that none is lost."""
+    with tempfile.TemporaryDirectory(dir=out, prefix=PARTIAL) as staging:
+        _write_tables(comparison, new := Path(staging))
+        draw_comparison(comparison.rows, curves, comparison.title, measured_on, new)
+        present = [name for name in (*TABLES, *PLOTS) if (out / name).exists()]
+        if any(filecmp.cmpfiles(out, new, {*present} & {*TABLES}, shallow=False)[1:]):
+            kept = next(path for number in itertools.count(1) if not (path := out / "earlier" / str(number)).exists())
+            kept.mkdir(parents=True)
+            for name in present:
+                (out / name).rename(kept / name)
+        for path in new.iterdir():
+            path.replace(out / path.name)
 
-    noises = [*dict.fromkeys(row.noise for row in rows)]
-    by_recipe: dict[str, list[Row]] = {}
-    for row in rows:
-        by_recipe[row.recipe] = [*by_recipe.get(row.recipe, []), row]
-    measures = ("accuracy", "deviation", "difference", "difference_margin", "failed")
-    _write_csv(
-        out / "table.csv",
-        ["recipe", *(f"{noise} {measure}" for noise in noises for measure in measures)],
-        ([recipe, *(getattr(row, name) for row in own for name in measures)] for recipe, own in by_recipe.items()),
+
+def _write_tables(comparison: Comparison, out: Path) -> None:
+    rows, title, baseline, notes = comparison.rows, comparison.title, comparison.baseline, comparison.notes
+    frame = pandas.DataFrame(rows).assign(cell=[*map(accuracy_cell, rows)], gap=[*map(difference_cell, rows)])
+
+    def by_noise(*values: str) -> pandas.DataFrame:
+        wide = frame.pivot(index="recipe", columns="noise", values=[*values]).swaplevel(axis=1)
+        return wide.loc[frame.recipe.unique(), [*itertools.product(frame.noise.unique(), values)]]
+
+    write_csv(out / "compare.csv", pandas.DataFrame(rows).round(3))
+    if comparison.trials:
+        write_csv(out / "sweep.csv", pandas.DataFrame(comparison.trials).round(3))
+    figures = by_noise("accuracy", "deviation", "difference", "difference_margin", "failed").astype(float).round(3)
+    write_csv(
+        out / "table.csv", figures.set_axis(figures.columns.map(" ".join), axis=1).reset_index(), float_format="%g"
     )
-
-    header = ["Method", *(text for noise in noises for text in (noise_heading(noise), "Difference"))]
-    cells = [
-        [recipe, *(text for row in own for text in (accuracy_cell(row), difference_cell(row)))]
-        for recipe, own in by_recipe.items()
-    ]
+    header = ["Method", *(text for noise in frame.noise.unique() for text in (noise_heading(noise), "Difference"))]
+    cells = by_noise("cell", "gap").reset_index().to_numpy().tolist()
     seeds = rows[0].seeds + rows[0].failed
     caption = [
         f"{title}. Accuracy in percent after the last epoch"
@@ -94,38 +112,16 @@ def write_tables(
         *(note.partition(" `--set")[0] for note in notes),
     ]
     write_text(out / "table.md", f"{markdown_table(header, cells)}\n\n{' '.join(caption)}\n")
-    write_text(out / "table.tex", _latex(header, cells, " ".join(caption)))
+    escaped = pandas.DataFrame(cells).map(_latex).set_axis([*map(_latex, header)], axis=1)
+    latex = escaped.to_latex(
+        index=False, caption=_latex(" ".join(caption)), column_format="l" + "r" * (len(header) - 1)
+    )
+    write_text(out / "table.tex", "% Needs \\usepackage{booktabs}.\n" + latex.replace("\n", "\n\\centering\n", 1))
 
 
-def _latex(header: list[str], cells: list[list[str]], caption: str) -> str:
-    def line(texts: list[str]) -> str:
-        return "    " + " & ".join(text.translate(str.maketrans(LATEX)) for text in texts) + r" \\"
-
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"  \centering",
-        rf"  \caption{{{caption.translate(str.maketrans(LATEX))}}}",
-        rf"  \begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-        r"    \toprule",
-        line(header),
-        r"    \midrule",
-        *map(line, cells),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+def _latex(text: str) -> str:
+    return text.translate(str.maketrans(LATEX))
 
 
 def _number(value: float | None, digits: int) -> str:
     return "" if value is None else f"{value:.{digits}f}"
-
-
-def _write_csv(target: Path, header: Sequence[str], lines: Iterable[Sequence[Any]]) -> None:
-    def cell(value: Any) -> Any:
-        return round(value, 3) if isinstance(value, float) else as_cell(value) if isinstance(value, str) else value
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *([*map(cell, line)] for line in lines)])
-    write_text(target, text.getvalue())

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
-from noisyzoo.data.dataset import Split
+from noisyzoo.data.photos import Photos
 from noisyzoo.reports.figures import new_figure, save_figure
 from noisyzoo.strategies.base import Diagnostic
 
 
-def draw_diagnostics(diagnostic: Diagnostic, train: Split, target: Path) -> None:
+def draw_diagnostics(diagnostic: Diagnostic, train: Photos, target: Path) -> None:
     values, groups = diagnostic.values.cpu(), diagnostic.groups
     parts = {"all samples": values}
     if train.true_labels is not None:

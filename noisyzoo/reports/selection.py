@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisyzoo.data.dataset import Split
+from noisyzoo.data.photos import Photos
 
 
 def precision_recall(chosen: Tensor, wanted: Tensor) -> tuple[float | None, float | None]:
@@ -14,7 +14,7 @@ def precision_recall(chosen: Tensor, wanted: Tensor) -> tuple[float | None, floa
     return precision, recall
 
 
-def selection_metrics(selected: Tensor, visited: Tensor, train: Split, num_classes: int) -> dict[str, Any]:
+def selection_metrics(selected: Tensor, visited: Tensor, train: Photos, num_classes: int) -> dict[str, Any]:
     kept, labels = selected[visited], train.labels[visited]
     metrics: dict[str, Any] = {
         "kept": int(kept.sum()) / len(kept),
@@ -26,7 +26,7 @@ def selection_metrics(selected: Tensor, visited: Tensor, train: Split, num_class
     return metrics
 
 
-def detection_metrics(scores: Tensor, suspect: Tensor, train: Split) -> dict[str, Any]:
+def detection_metrics(scores: Tensor, suspect: Tensor, train: Photos) -> dict[str, Any]:
     from sklearn.metrics import average_precision_score
 
     metrics: dict[str, Any] = {"suspects": int(suspect.sum())}

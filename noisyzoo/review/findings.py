@@ -6,24 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from noisyzoo.data.user.listing import Listing, Note
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.listing import Note
 
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """Every array has one entry for each row of the listing, whatever its split."""
+    """Every array has one entry for each photo. A group of copies with test and other photos is a leak."""
 
-    listing: Listing
-    class_names: Sequence[str]
-    rows: np.ndarray  # the readable rows, which are the only ones that the page shows
-    labels: np.ndarray
+    photos: Photos
     scores: np.ndarray  # the probability that the label is wrong, or NaN where it was not judged
     suspect: np.ndarray  # on a test photo, this marks a doubtful test label
     guesses: np.ndarray  # [N, K]: the likeliest classes, best first, the given one among them or not; -1 pads
     features: np.ndarray | None = None  # [N, D], in which the nearest photos are found by cosine
     stray: np.ndarray | None = None
     stray_scores: np.ndarray | None = None  # these only order the strays, highest first
-    groups: np.ndarray | None = None  # near-copies share a number; a group with test and other photos is a leak
     look_alikes: Sequence[tuple[int, int]] = ()  # pairs of classes
     notes: Sequence[Note] = ()
     results: Mapping[str, Any] = field(default_factory=dict)  # as in results.json

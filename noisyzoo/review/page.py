@@ -2,7 +2,6 @@
 
 import base64
 import os
-from collections import defaultdict
 from contextlib import suppress
 from importlib.resources import files
 from itertools import chain, zip_longest
@@ -14,7 +13,6 @@ import jinja2
 import numpy as np
 
 from noisyzoo.core.files import write_text
-from noisyzoo.data.user.reviews import ReviewedListing
 from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.pictures import sample_digests, thumbnails
@@ -28,7 +26,7 @@ def write_review_page(target: Path, findings: Findings) -> None:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.from_string((assets / "page.html").read_text("utf-8")).render(
-        data=_page_data(findings) | _whereabouts(findings.listing.root, target),
+        data=_page_data(findings) | _whereabouts(findings.photos.root, target),
         results={key: value for key, value in findings.results.items() if value is not None},
         notes=findings.notes,
         max_note_items=MAX_NOTE_ITEMS,
@@ -62,21 +60,19 @@ def _whereabouts(root: Path | None, page: Path) -> dict[str, Any]:
 
 def _page_data(findings: Findings) -> dict[str, Any]:
     """`PageData` in script/types.d.ts says what each entry is. From here on, a photo is its rank by doubt."""
-    listing, classes = findings.listing, [*findings.class_names]
-    rows = findings.rows[np.argsort(-np.nan_to_num(findings.scores[findings.rows], nan=-1), kind="stable")]
+    rows = np.argsort(-np.nan_to_num(findings.scores, nan=-1), kind="stable")
+    photos = findings.photos.take(rows)
+    classes, splits, groups = [*photos.class_names], photos.splits, photos.groups
 
     def column(values: Any, default: Any) -> np.ndarray:
         return np.full(len(rows), default) if values is None else np.asarray(values)[rows]
 
-    given, guesses = findings.labels[rows], findings.guesses[rows, :MAX_GUESSES]
-    splits = column(listing.splits, "")
+    given, guesses = photos.labels.numpy(), findings.guesses[rows, :MAX_GUESSES]
     suspect, stray = (column(marks, False).astype(bool) for marks in (findings.suspect, findings.stray))
-    groups = column(findings.groups, -1)
-    groups = np.where(groups < 0, -1 - np.arange(len(rows)), groups)
     strays = np.flatnonzero(stray)[np.argsort(-column(findings.stray_scores, 0)[stray], kind="stable")]
 
     by_class = trusted_by_class(given, ~suspect & ~stray & (splits != "test"), len(classes))
-    typical = [photos[:TYPICAL].tolist() for photos in by_class]
+    typical = [members[:TYPICAL].tolist() for members in by_class]
     nearest = {}
     if findings.features is not None:
         wanted = {
@@ -85,38 +81,30 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         }
         nearest = nearest_photos(findings.features[rows], groups, by_class, wanted)
 
-    copies = _members(groups)
+    copies = [members[::-1].tolist() for members in photos.copies()]  # the least doubted first, as the one to keep
     views = [np.flatnonzero(suspect & (splits != "test")), np.flatnonzero(suspect & (splits == "test")), strays]
     order = _thumbnail_order([*(view.tolist() for view in views), [*chain(*copies)]], typical, nearest, len(rows))
     rates = findings.results.get("estimated_noise_by_class", {})
     return {
         "classes": classes,
-        "sample": sample_digests(listing, rows.tolist()),
-        "paths": [listing.names[row] for row in rows],
+        "sample": sample_digests(photos),
+        "paths": photos.names.tolist(),
         "given": given.tolist(),
         "splits": "".join({"train": "t", "val": "v", "test": "e"}[split] for split in splits.tolist()),
         "scores": np.nan_to_num(1000 * findings.scores[rows].astype(float), nan=-1).round().astype(int).tolist(),
         "guesses": guesses.ravel().tolist(),
         "guessesEach": guesses.shape[1],
         "suspects": np.flatnonzero(suspect).tolist(),
-        "verified": np.flatnonzero(column(listing.verified, False)).tolist(),
+        "verified": np.flatnonzero(photos.verified).tolist(),
         "strays": strays.tolist(),
         "groups": copies,
         "lookAlikes": [[int(first), int(second)] for first, second in findings.look_alikes],
         "noise": [rates.get(name) for name in classes],
         "typical": typical,
         "nearest": nearest,
-        "thumbnails": dict(zip(order, thumbnails(listing, rows[order].tolist()), strict=False)),
-        "actions": listing.actions if isinstance(listing, ReviewedListing) else [],
+        "thumbnails": dict(zip(order, thumbnails(photos, order), strict=False)),
+        "actions": photos.review.get("actions", []),
     }
-
-
-def _members(groups: np.ndarray) -> list[list[int]]:
-    """The groups of two or more. The least doubted photo comes first, as the one to keep."""
-    members = defaultdict(list)
-    for photo, group in enumerate(groups.tolist()):
-        members[group].append(photo)
-    return [photos[::-1] for photos in members.values() if len(photos) > 1]
 
 
 def _thumbnail_order(

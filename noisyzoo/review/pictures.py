@@ -7,24 +7,25 @@ import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.images import open_image
-from noisyzoo.data.user.listing import Listing
+from noisyzoo.data.images import StreamedImages, open_image
+from noisyzoo.data.photos import Photos
 
 PIXELS = 224
 MAX_THUMBNAILS, MAX_BYTES = 3_000, 30_000_000
 SAMPLE, SAMPLE_BYTES = 64, 1 << 18
 
 
-def thumbnails(listing: Listing, rows: Sequence[int]) -> list[str]:
+def thumbnails(photos: Photos, rows: Sequence[int]) -> list[str]:
     """Of as many rows as fit, from the first on. Where no file can stand in for one, only their size limits them."""
 
     def thumbnail(row: int) -> str:
         try:
-            image = open_image(listing.source[row], at_least=PIXELS)
+            image = open_image(_item(photos, row), at_least=PIXELS)
         except NoisyzooError:
             return ""  # a photo removed during training is no reason to lose the run
         image.thumbnail((PIXELS, PIXELS))
@@ -32,7 +33,7 @@ def thumbnails(listing: Listing, rows: Sequence[int]) -> list[str]:
         image.save(encoded := io.BytesIO(), "JPEG", quality=60, optimize=True)
         return base64.b64encode(encoded.getvalue()).decode()
 
-    has_files = listing.root is not None
+    has_files = photos.root is not None
     rows, made, size = rows[:MAX_THUMBNAILS] if has_files else rows, list[str](), 0
     with ThreadPoolExecutor(min(8, torch.get_num_threads()) if has_files else 1) as pool:
         while len(made) < len(rows) and size < MAX_BYTES:
@@ -42,19 +43,26 @@ def thumbnails(listing: Listing, rows: Sequence[int]) -> list[str]:
     return made
 
 
-def sample_digests(listing: Listing, rows: Sequence[int]) -> dict[str, str]:
+def sample_digests(photos: Photos) -> dict[str, str]:
     """The sample is chosen by a hash of the path, so most of it stays when photos are dropped or added."""
     digests = {}
-    for row in heapq.nsmallest(SAMPLE, rows, key=lambda row: _digest(listing.names[row].encode(errors="replace"))):
+    for row in heapq.nsmallest(
+        SAMPLE, range(len(photos)), key=lambda row: _digest(photos.names[row].encode(errors="replace"))
+    ):
         try:
-            if isinstance(source := listing.source[row], str | Path):
+            if isinstance(source := _item(photos, row), str | Path):
                 with Path(source).open("rb") as file:
-                    digests[listing.names[row]] = _digest(file.read(SAMPLE_BYTES))
+                    digests[photos.names[row]] = _digest(file.read(SAMPLE_BYTES))
             else:
-                digests[listing.names[row]] = _digest(open_image(source).tobytes())
+                digests[photos.names[row]] = _digest(open_image(source).tobytes())
         except (OSError, NoisyzooError):
             continue
     return digests
+
+
+def _item(photos: Photos, row: int) -> Any:
+    assert isinstance(photos.images, StreamedImages)
+    return photos.images.item(row)
 
 
 def _digest(content: bytes) -> str:

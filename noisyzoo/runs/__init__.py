@@ -1,1 +1,1 @@
-"""A run from start to end: its data, its folder, resuming, and many runs at once."""
+"""A run from start to end: its source, its spec, its stages and its folder, and many runs at once."""

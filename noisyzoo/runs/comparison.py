@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -11,13 +12,15 @@ from scipy.stats import t as student
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
 from noisyzoo.recipes.published import published_for
-from noisyzoo.reports.comparison import Row, Trial, draw_comparison
-from noisyzoo.reports.comparison_tables import write_tables
+from noisyzoo.reports.comparison import Comparison, Row, Trial
+from noisyzoo.reports.comparison_tables import write_comparison
 from noisyzoo.runs.differences import differences
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.many_runs import Outcome, run_all
+from noisyzoo.runs.noisy_labels import NOISY_LABELS
 from noisyzoo.runs.plan import Entry, Plan, folder_name
-from noisyzoo.runs.prepare import load_data
+from noisyzoo.runs.run import run
+from noisyzoo.runs.spec import RunSpec
 
 CONFIDENCE = 0.95
 
@@ -33,52 +36,55 @@ class Finished:
         return self.outcome if isinstance(self.outcome, dict) else {}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    title: str
-    baseline: str
-    rows: list[Row]
-    trials: list[Trial]
-    notes: list[str]
-    failures: str  # a line for each cause
-
-
 def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, jobs: int) -> Comparison:
-    baseline, first, recipes = _baseline(plan, baseline), plan.first, plan.recipes
+    baseline, first, source = _baseline(plan, baseline), plan.first, plan.source
     plan.runs(seeds), plan.trials()  # every setting is checked before any work
-    data = load_data(first, recipes.source).fingerprint()
 
     def finish(entries: list[Entry]) -> list[Finished]:
-        folders = [out / folder_name(entry.settings, data) for entry in entries]
-        distinct = {folder: entry.settings for entry, folder in zip(entries, folders, strict=True)}
-        runs = [(settings, folder) for folder, settings in distinct.items()]
-        outcomes = run_all(runs, data_root=recipes.source, device=recipes.device, jobs=jobs, quiet=recipes.steps.quiet)
-        by_folder = dict(zip(distinct, outcomes, strict=True))
-        return [Finished(entry, folder, by_folder[folder]) for entry, folder in zip(entries, folders, strict=True)]
+        specs = [RunSpec.of(entry.settings, source.photos.digest) for entry in entries]
+        named = {folder_name(spec): spec for spec in specs}
+        tasks = {
+            name: partial(run, source, spec.settings, out / name, resume=True, identity=spec.identity)
+            for name, spec in named.items()
+            if not RunFolder(out / name).finished
+            or (spec.settings.save_labels and not (out / name / NOISY_LABELS).is_file())
+        }
+        if len(tasks) < len(named):
+            source.steps.say(f"{len(named) - len(tasks)} of {len(named)} runs are finished already.")
+        outcomes = dict(run_all(tasks, source.steps, jobs=jobs, needing=[spec.settings for spec in specs]))
+        return [
+            Finished(entry, out / name, outcomes.get(name) or RunFolder(out / name).results())
+            for entry, name in zip(entries, map(folder_name, specs), strict=True)
+        ]
 
     tried = _grouped(finish(plan.trials()))
-    winners = {key: max(group, key=lambda run: run.results.get("holdout_accuracy", -1)) for key, group in tried.items()}
+    winners = {
+        key: max(group, key=lambda each: each.results.get("holdout_accuracy", -1)) for key, group in tried.items()
+    }
     trials = [
-        Trial(*key, _spelt(run.entry), run.results.get("holdout_accuracy"), run is winners[key])
+        Trial(*key, _spelt(each.entry), each.results.get("holdout_accuracy"), each is winners[key])
         for key, group in tried.items()
-        for run in group
+        for each in group
     ]
-    finished = finish(plan.runs(seeds, {key: run.entry.swept for key, run in winners.items()}))
-    groups, done = _grouped(finished), [run for run in finished if run.results]
-    measure = "test_accuracy" if any("test_accuracy" in run.results for run in done) else "holdout_accuracy"
+    finished = finish(plan.runs(seeds, {key: each.entry.swept for key, each in winners.items()}))
+    groups, done = _grouped(finished), [each for each in finished if each.results]
+    measure = "test_accuracy" if any("test_accuracy" in each.results for each in done) else "holdout_accuracy"
     rows = [
         _row(group, groups[baseline, noise] if label != baseline else [], measure)
         for (label, noise), group in groups.items()
     ]
-    notes = differences([(run.entry, run.results) for run in done], plan.overrides)
-    notes += ["There is no test set, so accuracy is measured on held-out noisy labels."] * (measure != "test_accuracy")
+    notes = differences([(each.entry, each.results) for each in done], plan.overrides)
+    notes += ["There is no test set, so accuracy is the agreement with held-out labels, which may be wrong."] * (
+        measure != "test_accuracy"
+    )
     title = f"Protocol {first.protocol}: {'a head on ' * first.frozen}{first.model}, {first.epochs} epochs"
-    if done:
-        write_tables(rows, trials, title, baseline, notes, out)
-        curves = {key: _curve(group, measure) for key, group in groups.items()}
-        draw_comparison(rows, curves, title, "Test" if measure == "test_accuracy" else "Held-out", out)
-    failed = [run for group in (*tried.values(), finished) for run in group if not run.results]
-    return Comparison(title, baseline, rows, trials, notes if done else [], _causes(failed))
+    failed = [each for group in (*tried.values(), finished) for each in group if not each.results]
+    if not done:
+        raise NoisyzooError(_causes(failed))
+    comparison = Comparison(title, baseline, rows, trials, notes, _causes(failed))
+    curves = {key: _curve(group, measure) for key, group in groups.items()}
+    write_comparison(comparison, curves, "Test" if measure == "test_accuracy" else "Held-out", out)
+    return comparison
 
 
 def paired_difference(values: dict[int, float], baseline: dict[int, float]) -> tuple[float | None, float | None]:
@@ -103,8 +109,8 @@ def _baseline(plan: Plan, asked: str | None) -> str:
 
 def _grouped(runs: Sequence[Finished]) -> dict[tuple[str, str], list[Finished]]:
     groups: dict[tuple[str, str], list[Finished]] = {}
-    for run in runs:
-        groups.setdefault((run.entry.label, run.entry.settings.noise), []).append(run)
+    for each in runs:
+        groups.setdefault((each.entry.label, each.entry.settings.noise), []).append(each)
     return groups
 
 
@@ -114,7 +120,7 @@ def _spelt(entry: Entry) -> str:
 
 def _row(group: list[Finished], baseline: list[Finished], measure: str) -> Row:
     def by_seed(runs: list[Finished], key: str) -> dict[int, float]:
-        return {run.entry.settings.seed: run.results[key] for run in runs if key in run.results}
+        return {each.entry.settings.seed: each.results[key] for each in runs if key in each.results}
 
     def mean_of(key: str) -> float | None:
         return fmean(values.values()) if (values := by_seed(group, key)) else None
@@ -140,12 +146,12 @@ def _row(group: list[Finished], baseline: list[Finished], measure: str) -> Row:
 
 
 def _curve(group: list[Finished], measure: str) -> list[float]:
-    histories = [RunFolder(run.folder).history() for run in group if run.results]
+    histories = [RunFolder(each.folder).history() for each in group if each.results]
     return [fmean(line[measure] for line in lines) for lines in zip(*histories, strict=True)]
 
 
 def _causes(failed: list[Finished]) -> str:
     causes: dict[str, set[str]] = {}
-    for run in failed:
-        causes.setdefault(str(run.outcome), set()).add(f"{run.entry.label} {_spelt(run.entry)}".strip())
+    for each in failed:
+        causes.setdefault(str(each.outcome), set()).add(f"{each.entry.label} {_spelt(each.entry)}".strip())
     return "\n".join(f"{', '.join(sorted(who))}: {cause}" for cause, who in causes.items())

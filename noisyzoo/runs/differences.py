@@ -17,6 +17,7 @@ AIDS = {
     "strong": "Strong augmentation is used by {} only. `--set with_strong=true` gives it to all.",
     "mixup": "Mixup is used by {} only. `--set with_mixup=1` gives it to all.",
     "networks": "Several networks are trained by {}.",
+    "ensemble": "The accuracy of {} is that of an ensemble.",
 }
 
 
@@ -30,7 +31,7 @@ def differences(finished: Sequence[tuple[Entry, dict[str, Any]]], overrides: Map
         if own := [f"{key}={getattr(settings, key)}" for key in unshared if getattr(settings, key) != usual[key]]:
             notes.append(f"{entry.label} has {', '.join(own)}.")
         if labels.setdefault((settings.noise, settings.seed), results["data_sha256"]) != results["data_sha256"]:
-            notes.append(f"{entry.label} with seed {settings.seed} was trained on other images or labels.")
+            notes.append(f"{entry.label} with seed {settings.seed} had other images or labels.")
     rows = {entry.label: entry.settings for entry, _ in finished}
     aids = {label: aids_of(settings) for label, settings in rows.items()}
     for aid, note in AIDS.items():
@@ -54,4 +55,4 @@ def aids_of(settings: Settings) -> set[str]:
         strategy.set_epoch(epoch)
         strong |= "strong" in strategy.views
     used = {"strong": strong, "mixup": settings.with_mixup or mixes(strategy), "networks": strategy.num_networks > 1}
-    return {aid for aid, is_used in used.items() if is_used}
+    return {aid for aid, is_used in (used | {"ensemble": strategy.ensemble}).items() if is_used}

@@ -10,17 +10,23 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from noisyzoo.checkpoints.card import model_card
-from noisyzoo.checkpoints.format import RESULTS, read_config, read_results
+from noisyzoo.checkpoints.format import RESULTS, check_version, read_config, read_results
+from noisyzoo.checkpoints.migrations import FORMER_COURSE
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import PARTIAL, check_fields, reading, write_json, write_text
+from noisyzoo.core.files import PARTIAL, check_fields, read_json, reading, write_json, write_text
 from noisyzoo.reports.curves import draw_curves
 
-IDENTITY, RESULTS_CHECKSUM = "run.json", "results.sha256"
-SCAFFOLDING = (f"state/{IDENTITY}", "metrics.jsonl", "noise_matrix.json")
-COURSES = f"state/{'[0-9a-f]' * 32}.safetensors"  # which `fit` writes just before it trains
-# The first release kept no checksum, so its results can only be checked for what is read from them.
-FIRST_RELEASE_RESULTS: dict[str, type] = {"hardware": str, "data_sha256": str}
-FIRST_RELEASE_RESULTS |= dict.fromkeys(("test_accuracy", "test_accuracy_last10", "seconds", "suspects"), Real)
+STATE_VERSION = 3
+RESULTS_CHECKSUM = "results.sha256"
+SCAFFOLDING = (
+    "state/run.json",
+    "state/course.safetensors",
+    f"state/{FORMER_COURSE}",
+    "metrics.jsonl",
+    "noise_matrix.json",
+)
+# What is read from every run's results. A run without a checksum can be checked for no more.
+RESULT_FIELDS: dict[str, Any] = {"hardware": str, "data_sha256": str, "seconds": Real, "suspects": int}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,14 @@ class RunFolder:
         return self.path / "state"
 
     @property
+    def identity(self) -> Path:
+        return self.state / "run.json"
+
+    @property
+    def course(self) -> Path:
+        return self.state / "course.safetensors"
+
+    @property
     def finished(self) -> bool:
         return (self.path / RESULTS).is_file()
 
@@ -44,7 +58,7 @@ class RunFolder:
             return self.path.exists()
         entries = {*self.path.glob("[!.]*"), *self.state.glob("[!.]*")}
         if self.state.is_dir():
-            entries -= {self.state, self.state / "lock", *self._found(*SCAFFOLDING, COURSES)}
+            entries -= {self.state, self.state / "lock", *self._found(*SCAFFOLDING)}
         return bool(entries)
 
     def _found(self, *patterns: str) -> list[Path]:
@@ -54,7 +68,9 @@ class RunFolder:
         results, checksum = read_results(self.path), self.state / RESULTS_CHECKSUM
         with reading(self.path / RESULTS):
             if not checksum.is_file():
-                check_fields(results, FIRST_RELEASE_RESULTS)
+                check_fields(
+                    results, RESULT_FIELDS | ({"test_accuracy_last10": Real} if "test_accuracy" in results else {})
+                )
             elif checksum.read_bytes() != _checksum(results).encode():
                 raise ValueError("it is not what the run wrote")
         return results
@@ -63,17 +79,28 @@ class RunFolder:
         with reading(path := self.path / "metrics.jsonl"):
             return [{**json.loads(line)} for line in path.read_bytes().splitlines()]
 
-    def require_usable(self, *, resume: bool = False) -> None:
-        """Refuse a folder that holds anything of value, unless it is a run that is to be resumed."""
-        is_run = (self.state / IDENTITY).is_file() or (self.finished and self.state.is_dir())
-        if self.holds_work and not (resume and is_run):
-            advice = "Add --resume to continue it, or choose" if is_run and not self.finished else "Choose"
-            raise NoisyzooError(f"{self.path} already exists. {advice} another folder with --out.")
+    def record(self, *, resume: bool = False) -> dict[str, Any] | None:
+        """Of the run that is to be resumed, or None for a new one. A folder with anything else of value is refused."""
+        if not self.holds_work:
+            return None
+        if not (resume and self.identity.is_file()):
+            advice = (
+                "Add --resume to continue it, or choose" if self.identity.is_file() and not self.finished else "Choose"
+            )
+            held = "holds a run" if self.finished else "exists"
+            raise NoisyzooError(f"{self.path} already {held}. {advice} another folder with --out.")
+        check_version(record := read_json(self.identity), str(self.identity), STATE_VERSION)
+        with reading(self.identity):
+            check_fields(
+                record, {"recipe": dict, "data": str} | ({"code": str} if record["format_version"] > 2 else {})
+            )
+            check_fields(record["recipe"], {"method": str, "options": dict})
+        return record
 
     @contextmanager
     def claim(self, *, resume: bool = False) -> Iterator[None]:
         """Create the folder, keep other processes out of it, and clear what a failed start or write has left."""
-        self.require_usable(resume=resume)
+        self.record(resume=resume)
         self.state.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.state / "lock").acquire(timeout=0)

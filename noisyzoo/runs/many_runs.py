@@ -1,60 +1,63 @@
-"""A list of runs, one after another or side by side on one device. Finished ones are skipped, stopped ones resumed."""
+"""The one runner of many runs: one after another, or side by side on one device."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from noisyzoo.core.errors import Interrupted, NoisyzooError
-from noisyzoo.core.hardware import choose_device, release_memory
+from noisyzoo.core.hardware import release_memory
 from noisyzoo.core.plugins import LOADED, load_plugins
 from noisyzoo.core.settings import Settings
 from noisyzoo.core.signals import stop_requests
-from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.prepare import NOISY_LABELS, Source
-from noisyzoo.runs.progress import summary
-from noisyzoo.runs.run import run_benchmark
-from noisyzoo.runs.source_digest import definitions
+from noisyzoo.core.source_code import is_ours
+from noisyzoo.core.steps import Steps
+from noisyzoo.reports.summary import in_brief
+from noisyzoo.runs.spec import definitions
 
+Task = Callable[[], dict[str, Any]]
 Outcome = dict[str, Any] | NoisyzooError
 
 
-def default_jobs(settings: Settings, device: str | None) -> int:
-    """Tiny images cannot keep two cores busy, so there each core takes a run."""
-    return torch.get_num_threads() if choose_device(device).type == "cpu" and settings.image_size <= 16 else 1
-
-
 def run_all(
-    runs: Sequence[tuple[Settings, Path]], *, data_root: Source, device: str | None, jobs: int, quiet: bool = False
-) -> list[Outcome]:
+    tasks: Mapping[str, Task], steps: Steps, *, jobs: int = 1, needing: Iterable[Settings] = ()
+) -> Iterator[tuple[str, Outcome]]:
+    """Each name with its outcome, as they end. Other processes load the plugins of the settings in `needing`."""
+    if jobs == 1 or not tasks:
+        yield from ((name, _attempt(task)) for name, task in tasks.items())
+        return
+    start = (max(1, torch.get_num_threads() // jobs), _plugins_for(needing))
+    steps.say(f"Training {len(tasks)} run(s), up to {jobs} at a time.")
+    with (
+        stop_requests() as signals,
+        ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, start) as pool,
+    ):
+        waiting = {pool.submit(_attempt_in_worker, task): name for name, task in tasks.items()}
+        while waiting and not signals:
+            for future in wait(waiting, timeout=0.2).done:
+                if not signals:
+                    name, outcome = waiting.pop(future), _outcome(future)
+                    result = in_brief(outcome) if isinstance(outcome, dict) else "failed"
+                    steps.say(f"[{len(tasks) - len(waiting)}/{len(tasks)}] {name}: {result}")
+                    yield name, outcome
+        if signals:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise Interrupted(signals[0])
+
+
+def _attempt(task: Task) -> Outcome:
     """One run's failure does not stop the others."""
-    pending = [(settings, out) for settings, out in runs if not _complete(settings, out)]
-    if (done := len(runs) - len(pending)) and not quiet:
-        print(f"{done} of {len(runs)} runs are finished already.", file=sys.stderr)
-    if jobs > 1 and pending:
-        outcomes = _side_by_side(pending, data_root, device, jobs)
-    else:
-        outcomes = [_attempt(settings, out, data_root, device, quiet) for settings, out in pending]
-    by_folder = {out: outcome for (_, out), outcome in zip(pending, outcomes, strict=True)}
-    return [by_folder.get(out) or RunFolder(out).results() for _, out in runs]
-
-
-def _complete(settings: Settings, out: Path) -> bool:
-    return RunFolder(out).finished and (not settings.save_labels or (out / NOISY_LABELS).is_file())
-
-
-def _attempt(settings: Settings, out: Path, data_root: Source, device: str | None, quiet: bool) -> Outcome:
     release_memory()  # of the run before, whose trainer may sit in a reference cycle
     try:
-        return run_benchmark(settings, out, data_root=data_root, device=device, resume=True, quiet=quiet)
+        return task()
     except Exception as error:
         # A new error, since this one's traceback holds the trainer.
         if isinstance(error, NoisyzooError | OSError):
@@ -63,9 +66,9 @@ def _attempt(settings: Settings, out: Path, data_root: Source, device: str | Non
         return NoisyzooError(f"{type(error).__name__}: {error}")
 
 
-def _attempt_in_worker(settings: Settings, out: Path, data_root: Source, device: str | None) -> Outcome:
+def _attempt_in_worker(task: Task) -> Outcome:
     try:
-        return _attempt(settings, out, data_root, device, quiet=True)
+        return _attempt(task)
     except Interrupted:
         os._exit(1)  # the state is saved, and the pool must not hand this worker another run
 
@@ -76,9 +79,9 @@ def _start_worker(threads: int, plugins: list[str]) -> None:
     load_plugins(plugins)
 
 
-def _plugins_for(runs: Sequence[tuple[Settings, Path]]) -> list[str]:
+def _plugins_for(runs: Iterable[Settings]) -> list[str]:
     """What a new process must load to know the runs' methods and networks. It imports a script by itself."""
-    modules = {each.__module__ for settings, _ in runs for each in definitions(settings)}
+    modules = {each.__module__ for settings in runs for each in definitions(settings) if not is_ours(each.__module__)}
     if "__main__" in modules and not hasattr(sys.modules["__main__"], "__file__"):
         raise NoisyzooError(
             "Other processes cannot see what a notebook defines. Use jobs=1, or put it in a plugin file."
@@ -92,26 +95,3 @@ def _outcome(future: Future[Outcome]) -> Outcome:
         return future.result()
     except BrokenProcessPool:
         return NoisyzooError("A worker was killed, perhaps for lack of memory. Repeat the command with fewer --jobs.")
-
-
-def _side_by_side(
-    runs: Sequence[tuple[Settings, Path]], data_root: Source, device: str | None, jobs: int
-) -> list[Outcome]:
-    threads, context = max(1, torch.get_num_threads() // jobs), multiprocessing.get_context("spawn")
-    plugins = _plugins_for(runs)
-    print(f"Training {len(runs)} run(s), up to {jobs} at a time.", file=sys.stderr, flush=True)
-    with stop_requests() as signals, ProcessPoolExecutor(jobs, context, _start_worker, (threads, plugins)) as pool:
-        futures = {pool.submit(_attempt_in_worker, *run, data_root, device): run[0] for run in runs}
-        waiting = set(futures)
-        while waiting and not signals:
-            done, waiting = wait(waiting, timeout=0.2)
-            for number, future in enumerate(done if not signals else (), len(runs) - len(waiting) - len(done) + 1):
-                settings, outcome = futures[future], _outcome(future)
-                result = summary(outcome) if isinstance(outcome, dict) else "failed"
-                line = f"[{number}/{len(runs)}] {settings.name}, {settings.noise}, seed {settings.seed}: {result}"
-                print(line, file=sys.stderr, flush=True)
-        if signals:
-            for worker in multiprocessing.active_children():
-                worker.terminate()
-            raise Interrupted(signals[0])
-    return [_outcome(future) for future in futures]

@@ -1,19 +1,17 @@
 """Which runs a comparison consists of, and the folder of each."""
 
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
-from noisyzoo.core.settings import INCIDENTAL, Settings
-from noisyzoo.recipes import expand_names, split_name
+from noisyzoo.core.settings import Settings
+from noisyzoo.recipes import expand_names, split_name, usual_protocol
 from noisyzoo.recipes.compose import SETTABLE, parse_assignments, sort_overrides
-from noisyzoo.runs.source import HOLDOUT, Recipes
-from noisyzoo.runs.source_digest import code_digest
+from noisyzoo.runs.source import Source
+from noisyzoo.runs.spec import RunSpec
 from noisyzoo.strategies import method_options
 
 SHARED = ("protocol", "noise", "seed", "subset", "samples_per_class", "holdout")
@@ -54,17 +52,17 @@ def entrants_of(words: Sequence[str]) -> list[Entrant]:
 
 
 class Plan:
-    """Every entrant under the first one's protocol. An option goes to the method it names, or to all with it."""
+    """Every entrant under one protocol. An option goes to the method it names, or to all with it."""
 
     def __init__(
         self,
         entrants: Sequence[Entrant],
-        recipes: Recipes,
+        source: Source,
         overrides: Mapping[str, Any],
         noises: Sequence[str] = (),
         sweep: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
-        self.entrants, self.recipes, self.overrides, self.sweep = entrants, recipes, overrides, sweep or {}
+        self.entrants, self.source, self.overrides, self.sweep = entrants, source, overrides, sweep or {}
         self.options = {key for entrant in entrants for key in _option_keys(entrant.method)}
         for key in (*overrides, *self.sweep):
             if key.removeprefix("recipe.") not in SETTABLE and key not in self.options and not key.startswith("model."):
@@ -76,6 +74,8 @@ class Plan:
             swept = self._meant_for(entrant, dict.fromkeys(self.sweep))
             for fixed in (self._meant_for(entrant, overrides), entrant.own):
                 sort_overrides(entrant.method, fixed, swept)  # refuses a key that is given twice
+        usual = usual_protocol([entrant.recipe for entrant in entrants])
+        self.protocol = overrides.get("recipe.protocol", overrides.get("protocol", usual))
         self.first = self._settings(entrants[0], {}, **({"noise": noises[0]} if noises else {}))
         self.noises = {self._settings(entrants[0], {}, noise=noise).noise: noise for noise in noises}
         self.noises = self.noises or {self.first.noise: self.first.noise_file or self.first.noise}
@@ -87,10 +87,8 @@ class Plan:
             swept = self._meant_for(entrant, self.sweep)
             for values in itertools.product(*swept.values()) if swept else ():
                 chosen = dict(zip(swept, values, strict=True))
-                settings = self._settings(entrant, chosen, protocol=self.first.protocol, noise=noise)
-                entries.append(
-                    Entry(entrant.label, replace(settings, holdout=settings.holdout or HOLDOUT, trial=True), chosen)
-                )
+                settings = self._settings(entrant, chosen, noise=noise)
+                entries.append(Entry(entrant.label, replace(settings, trial=True), chosen))
                 if len(entries) > MAX_TRIALS:
                     raise NoisyzooError(f"A sweep may have at most {MAX_TRIALS:,} runs.")
         return entries
@@ -100,7 +98,7 @@ class Plan:
         entries = []
         for (name, noise), entrant, offset in itertools.product(self.noises.items(), self.entrants, range(seeds)):
             chosen = (winners or {}).get((entrant.label, name), {})
-            shared = {"protocol": self.first.protocol, "noise": noise, "seed": self.first.seed + offset}
+            shared = {"noise": noise, "seed": self.first.seed + offset}
             entries.append(Entry(entrant.label, self._settings(entrant, chosen, **shared), chosen))
         return entries
 
@@ -119,18 +117,16 @@ class Plan:
             )
             for name, value in part.items()
         }
-        return self.recipes.settings(entrant.recipe, overrides | {f"recipe.{k}": v for k, v in shared.items()})
+        return self.source.settings(
+            entrant.recipe, overrides | {f"recipe.{k}": v for k, v in ({"protocol": self.protocol} | shared).items()}
+        )
 
 
 def _option_keys(method: str) -> set[str]:
     return {key for option in method_options(method) for key in (option, f"{method}.{option}")}
 
 
-def folder_name(settings: Settings, data_fingerprint: str) -> str:
-    """It ends in a digest of the settings, the data and the method's code, so a run is reused for those alone."""
-    defaults = Settings().to_json()
-    deciding = {key: value for key, value in settings.to_json().items() if value != defaults[key]}
-    text = json.dumps({key: value for key, value in deciding.items() if key not in INCIDENTAL}, sort_keys=True)
-    digest = hashlib.sha256((text + data_fingerprint + code_digest(settings)).encode()).hexdigest()
-    noise = re.sub(r"[^\w.]", "-", settings.noise)
-    return f"{settings.name}_{noise}_{'trial' if settings.trial else f'seed{settings.seed}'}_{digest[:8]}"
+def folder_name(spec: RunSpec) -> str:
+    """It ends in the run's identity, so a run is reused for the same settings, data and code alone."""
+    settings, noise = spec.settings, re.sub(r"[^\w.]", "-", spec.settings.noise)
+    return f"{settings.name}_{noise}_{'trial' if settings.trial else f'seed{settings.seed}'}_{spec.identity[:8]}"

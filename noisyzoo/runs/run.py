@@ -1,122 +1,133 @@
-"""A training run with its folder: start or resume, keep it resumable, and write what it made."""
+"""One run with its folder: start or resume it, keep it resumable, and write what it made."""
 
 import signal
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+from safetensors.torch import load_file
 
-from noisyzoo.core.errors import Interrupted
-from noisyzoo.core.files import write_json
-from noisyzoo.core.hardware import choose_device, describe_hardware, memory_advice
-from noisyzoo.core.processes import any_process, from_leader, is_leader, one_process_first, process_group, world_size
+from noisyzoo.checkpoints.migrations import former_course, former_order
+from noisyzoo.core.errors import Interrupted, NoisyzooError
+from noisyzoo.core.files import reading, write_json
+from noisyzoo.core.hardware import describe_hardware, memory_advice
+from noisyzoo.core.processes import any_process, from_leader, is_leader, process_group, world_size
 from noisyzoo.core.settings import Settings
 from noisyzoo.core.signals import stop_requests
 from noisyzoo.core.steps import Steps
-from noisyzoo.data.dataset import ImageData
-from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.prepare import NOISE_MATRIX, NOISY_LABELS, Source, cut_down, with_noise, write_noisy_labels
-from noisyzoo.runs.progress import RunProgress
-from noisyzoo.runs.results import LabelReport, write_results
-from noisyzoo.runs.resume import SavedState
-from noisyzoo.strategies import Strategy
-from noisyzoo.training.setups import Setup, setup_for
+from noisyzoo.reports.summary import in_brief
+from noisyzoo.runs.course import Course
+from noisyzoo.runs.folder import STATE_VERSION, RunFolder
+from noisyzoo.runs.learning import trainer_for
+from noisyzoo.runs.noisy_labels import NOISE_MATRIX, NOISY_LABELS, read_matrix, write_noisy_labels
+from noisyzoo.runs.snapshots import Snapshots
+from noisyzoo.runs.source import Source
+from noisyzoo.runs.spec import OTHER_DATA, RunSpec, another_run
+from noisyzoo.runs.stages import Stages
+from noisyzoo.runs.write import write_run
 from noisyzoo.training.trainer import Trainer
 
 STEPS_BETWEEN_STOP_VOTES = 16
 
 
-def run_benchmark(
+def run(
+    source: Source,
     settings: Settings,
     out: Path,
     *,
-    data_root: Source = None,
-    device: str | None = None,
     resume: bool = False,
-    quiet: bool = False,
-    before_training: Callable[[], None] = lambda: None,
+    said: Iterable[str] = (),
+    identity: str | None = None,
+    before_training: Callable[[], Any] = lambda: None,
 ) -> dict[str, Any]:
-    """Train on a benchmark or on the user's photos. With `resume`, a finished run just gives its results."""
-    folder, saved = RunFolder(out), SavedState(RunFolder(out).state)
-
-    def check_folder() -> Settings:
-        folder.require_usable(resume=resume)
-        return saved.continued(settings)
-
-    with process_group(choose_device(device)) as own_device:
-        own_settings = from_leader(check_folder)
-        resumed = out if from_leader(lambda: folder.holds_work) else None
-        whole, matrix = with_noise(own_settings, data_root, own_device, resumed)
-        data = cut_down(whole, own_settings)
-        if from_leader(lambda: folder.finished):
-            from_leader(lambda: saved.require_same_data(data))
-        else:
+    """The results. `said` names the settings that the user gave, and `identity` is what the run was planned as."""
+    folder = RunFolder(out)
+    with process_group(source.device) as device, memory_advice(settings.batch_size):
+        record = from_leader(lambda: folder.record(resume=resume))
+        spec = RunSpec.of(settings, source.photos.digest)
+        if identity not in (None, spec.identity):
+            raise NoisyzooError("The data or the method's code changed while the runs were under way. Start again.")
+        stages, course = source.stages(settings), None
+        if record:
+            spec = from_leader(lambda: spec.continuing(record, folder, said))
+            stages, course = _as_begun(source, spec.settings, folder, record)
+        if not from_leader(lambda: folder.finished):
             from_leader(before_training)
-            run_training(own_settings, data, out, device=own_device, resume=resume, quiet=quiet, noise_matrix=matrix)
+            course = course or stages.course(spec.settings.flip)
+            _train(spec, stages, course, folder, device, source.started, resume)
         if settings.save_labels:
-            from_leader(lambda: write_noisy_labels(out / NOISY_LABELS, whole))
+            from_leader(lambda: write_noisy_labels(out / NOISY_LABELS, stages.noisy.train))
         return from_leader(folder.results)
 
 
-def run_training(
-    settings: Settings,
-    data: ImageData,
-    out: Path,
-    *,
-    device: torch.device,
-    resume: bool = False,
-    quiet: bool = False,
-    noise_matrix: np.ndarray | None = None,
-    setup: Setup | None = None,
-    strategy: Strategy | None = None,
-    report_labels: LabelReport | None = None,
-) -> dict[str, Any]:
-    """Train on any images, write the run folder, and return its results."""
-    folder, steps = RunFolder(out), Steps(quiet or not is_leader())
-    saved = SavedState(folder.state)
-    settings = from_leader(lambda: saved.continued(settings))
-    counts = torch.bincount(data.train.labels, minlength=len(data.class_names)).tolist()
-    if absent := [name for name, count in zip(data.class_names, counts, strict=True) if not count]:
+def _as_begun(
+    source: Source, settings: Settings, folder: RunFolder, record: dict[str, Any]
+) -> tuple[Stages, Course | None]:
+    stages, classes = source.stages(settings), len(source.photos.class_names)
+    if (matrix := from_leader(lambda: read_matrix(folder.path / NOISE_MATRIX, classes))) is not None:
+        stages = replace(stages, matrix=matrix)
+    if record["format_version"] == STATE_VERSION:
+        with reading(folder.course, "Remove it, and continue with --resume."):
+            stored = from_leader(lambda: load_file(folder.course) if folder.course.is_file() else None)
+            return stages, Course.of(stored, classes) if stored else None
+    if not settings.audit:
+        stages = replace(stages, given=former_order(stages.given))
+    if not (stored := former_course(record, folder.state, stages.sample, settings)):
+        is_over = settings.audit and folder.finished
+        raise another_run(
+            folder, "an earlier release finished it, and kept no record of its photos" if is_over else OTHER_DATA
+        )
+    return stages, Course.of(stored, classes)
+
+
+def _train(
+    spec: RunSpec, stages: Stages, course: Course, folder: RunFolder, device: torch.device, started: float, resume: bool
+) -> None:
+    trainer, snapshots = trainer_for(stages, spec.settings, course, device), Snapshots(folder.state)
+    trained = {*trainer.data.train.labels.tolist()}
+    if absent := [name for label, name in enumerate(trainer.data.class_names) if label not in trained]:
         warnings.warn(f"No training image has the label {', '.join(map(repr, absent))}.", stacklevel=2)
+    with ExitStack() as held:
 
-    with memory_advice(settings.batch_size), ExitStack() as held:
-        with one_process_first():
-            setup = setup or setup_for(settings, data, device, steps)
-        trainer = Trainer(settings, data, device, setup, strategy)
-
-        def open_folder() -> dict[str, Any] | None:
+        def open_folder() -> None:
             held.enter_context(folder.claim(resume=resume))
-            snapshot = saved.open(settings, data)
-            if noise_matrix is not None:
-                write_json(out / NOISE_MATRIX, noise_matrix.tolist())
-            folder.write_metrics(snapshot["position"]["history"] if snapshot else [])
-            return snapshot
+            if not folder.identity.is_file():
+                write_json(folder.identity, spec.record)
+            course.save(folder.course)
+            if stages.matrix is not None:
+                write_json(folder.path / NOISE_MATRIX, stages.matrix.tolist())
 
-        if snapshot := from_leader(open_folder):
-            with saved.reading_snapshot():
-                trainer.load_state_dict(snapshot)
-        steps.say(_introduction(trainer))
-        _train_resumably(trainer, folder, saved, steps.quiet)
-        results = from_leader(lambda: write_results(trainer, folder, report_labels))
-        from_leader(lambda: saved.snapshot.unlink(missing_ok=True))
-        return results
+        from_leader(open_folder)
+        snapshots.restore(trainer)
+        from_leader(lambda: folder.write_metrics(trainer.position.history))
+        is_brief = spec.settings.audit and spec.settings.frozen
+        stages.steps.say("Training the classifier" if is_brief else _introduction(trainer))
+        _train_resumably(trainer, folder, snapshots, Steps(stages.steps.quiet or is_brief))
+        from_leader(lambda: write_run(folder, stages, course, trainer, started))
+        for path in (snapshots.path, folder.course) if is_leader() else ():
+            path.unlink(missing_ok=True)
 
 
-def _train_resumably(trainer: Trainer, folder: RunFolder, saved: SavedState, quiet: bool) -> None:
-    with stop_requests() as signals, RunProgress(trainer.settings.epochs, trainer.position, quiet=quiet) as progress:
+def _train_resumably(trainer: Trainer, folder: RunFolder, snapshots: Snapshots, steps: Steps) -> None:
+    at, epochs = trainer.position, trainer.settings.epochs
+    with (
+        stop_requests() as signals,
+        steps.track(None, epochs, "Training", at.epoch + at.step / at.steps_in_epoch) as bar,
+    ):
         for at in trainer.train():
-            progress.show(at)
+            bar.update(at.epoch + at.step / at.steps_in_epoch - bar.n)
             if at.step == 0 and is_leader():
-                folder.append_metrics(at.history[-1])
+                folder.append_metrics(line := at.history[-1])
+                steps.say(f"epoch {at.epoch}/{epochs}  {in_brief(line)}  {line['seconds']:.1f} s")
             stop = bool(signals)
             if world_size() > 1:
                 stop = at.step % STEPS_BETWEEN_STOP_VOTES == 0 and any_process(stop, trainer.device)
-            if is_leader() and (stop or saved.due) and trainer.step.loss_sum.isfinite():
-                saved.save(trainer.state_dict())
+            if is_leader() and (stop or snapshots.due) and trainer.step.loss_sum.isfinite():
+                snapshots.save(trainer.state_dict())
             if stop:
                 from_leader(lambda: None)  # torchrun ends all processes once one exits
                 raise Interrupted(signals[0] if signals else signal.SIGTERM)

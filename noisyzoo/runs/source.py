@@ -1,75 +1,85 @@
-"""What runs train on: a benchmark, or a user's own photos, whose classes and noise are known once they are read."""
+"""What runs train on: a benchmark, or a user's own photos. It is read once, however many runs there are."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.hardware import choose_device
+from noisyzoo.core.processes import is_leader, one_process_first
 from noisyzoo.core.settings import Settings
 from noisyzoo.core.steps import Steps
-from noisyzoo.data.user.listing import describe
-from noisyzoo.data.user.photos import UserData, check_user_data, list_user_data
-from noisyzoo.recipes import CUSTOM, get_recipe, split_name
-from noisyzoo.runs.prepare import Source, prepare_benchmark
-from noisyzoo.runs.source_digest import code_digest
-from noisyzoo.scoring.judge import LabelJudge
-from noisyzoo.training.setups import features_of, load_backbone
-
-HOLDOUT = 0.1
-HIGHEST_ESTIMATE = 0.9
+from noisyzoo.data.benchmarks import load_benchmark
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.listing import describe, warn_of
+from noisyzoo.data.user.read import check_user_data, list_user_data
+from noisyzoo.recipes import CUSTOM, get_recipe
+from noisyzoo.runs.spec import with_plugin_code
+from noisyzoo.runs.stages import DECIDING, Stages
+from noisyzoo.scoring.label_scores import check_size
 
 
-class Recipes:
-    """Turns the recipes of one data set into settings. `hints` say how a user's table is read."""
+class Source:
+    """`data` is the user's own photos, which `hints` help to read, or the folder that holds the benchmark."""
 
-    def __init__(
-        self, names: Sequence[str], data: Any = None, device: str | None = None, *, quiet: bool = True, **hints: Any
-    ) -> None:
-        self.device, self.steps = device, Steps(quiet)
-        self._estimates: dict[object, float] = {}
-        self.source: Source
-        if CUSTOM in {split_name(name)[1] for name in names}:
-            if data is None:
+    def __init__(self, dataset: str, data: Any = None, device: Any = None, *, quiet: bool = True, **hints: Any) -> None:
+        self.dataset, self.started, self.steps = dataset, time.time(), Steps(quiet or not is_leader())
+        self.device, self.root = choose_device(None if device is None else str(device)), None
+        self._latest: Stages | None = None
+        self._rates: dict[str, float] = {}
+        if dataset != CUSTOM:
+            if any(hints.values()) or not isinstance(data, str | os.PathLike | None):
                 raise NoisyzooError(
-                    f"{names[0]} names no benchmark. Add one, as in {split_name(names[0])[0]}_cifar10, "
-                    "or give your own photos with --data PATH."
+                    f"A recipe for {dataset} trains on that benchmark. For your own data, name the method alone."
                 )
-            listing = list_user_data(data, **hints)
-            self.steps.say(describe(listing))
-            count = len(listing.names)
-            self.source = check_user_data(listing, track=lambda rows: self.steps.track(rows, count, "Checking photos"))
-            for note in self.source.notes:
-                warnings.warn(note.brief(), stacklevel=2)
-        elif any(hints.values()) or not isinstance(data, str | os.PathLike | None):
-            raise NoisyzooError(f"{names[0]} trains on its benchmark. For your own data, name the method alone.")
+            self.root = None if data is None else Path(data)
+        elif data is None:
+            raise NoisyzooError(
+                "Name a benchmark after the method, as in gce_cifar10, or give your own photos with --data PATH."
+            )
         else:
-            self.source = None if data is None else Path(data)
+            self.listing = list_user_data(data, **hints)
+            check_size(len(self.listing.names), len({*self.listing.labels}))
+            self.steps.say(describe(self.listing))
+
+    @cached_property
+    def photos(self) -> Photos:
+        if self.dataset != CUSTOM:
+            with one_process_first():
+                return load_benchmark(self.dataset, self.root)
+        warn_of((photos := check_user_data(self.listing, self.steps)).notes)
+        return photos
 
     def settings(self, name: str, overrides: Mapping[str, Any]) -> Settings:
-        photos = self.source if isinstance(self.source, UserData) else None
-        classes = len(photos.class_names) if photos else None
-        settings = get_recipe(name, overrides, num_classes=classes, estimate=self._estimate)
-        settings = replace(settings, plugin_code=code_digest(settings, outside_only=True))
-        unmeasured = photos and not (len(photos.test) or len(photos.holdout) or settings.holdout)
-        return replace(settings, holdout=HOLDOUT) if unmeasured else settings
+        classes = len(self.photos.class_names) if self.dataset == CUSTOM else None
+        return with_plugin_code(get_recipe(name, overrides, num_classes=classes, estimate=self.estimate))
 
-    def _estimate(self, settings: Settings) -> float:
-        """The share of wrong labels, from the features that a frozen run needs anyway."""
-        key = (settings.noise, settings.model, settings.image_size, settings.subset, settings.subset and settings.seed)
-        if key not in self._estimates:
-            device = choose_device(self.device)
-            data, _ = prepare_benchmark(replace(settings, holdout=0.0), self.source, device)
-            data, classes = replace(data, test=None, holdout=None), len(data.class_names)
-            features = features_of(data, load_backbone(settings, classes, device), self.steps)["train"]
-            judge = LabelJudge(features, data.train.labels, classes)
-            self._estimates[key] = round(min(judge.noise_rate, HIGHEST_ESTIMATE), 2)
-            self.steps.say(
-                f"About {self._estimates[key]:.0%} of the labels seem wrong. Methods that need a rate get that."
-            )
-            for reason in judge.distrust:
-                warnings.warn(f"{reason} If you know the rate, give it with --set noise_rate=R.", stacklevel=2)
-        return self._estimates[key]
+    def stages(self, settings: Settings) -> Stages:
+        if not self._latest or _key(self._latest.settings) != _key(settings):
+            self._latest = Stages(self.photos, settings, self.device, self.steps, self.root)
+        return self._latest
+
+    def estimate(self, settings: Settings) -> float:
+        """Seeds that leave the labels as they are share one."""
+        drawn = settings.subset or settings.samples_per_class or settings.audit
+        settings = replace(settings, holdout=0.0, trial=False, seed=settings.seed if drawn else 0)
+        if (key := _key(settings)) not in self._rates:
+            self._rates[key] = self.stages(settings).noise_rate
+        return self._rates[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process works quietly, and reads a benchmark sooner than it would be sent."""
+        state = {
+            key: value
+            for key, value in vars(self).items()
+            if key != ("listing" if self.dataset == CUSTOM else "photos")
+        }
+        return state | {"_latest": None, "steps": Steps(quiet=True)}
+
+
+def _key(settings: Settings) -> str:
+    return repr([getattr(settings, name) for name in DECIDING])

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.scoring.class_table import ClassTable
-from noisyzoo.scoring.judge import MIN_CLASS_SIZE as MIN_CLASS_SIZE
-from noisyzoo.scoring.judge import LabelJudge, judge_probabilities
+from noisyzoo.scoring.judge import LabelJudge
+from noisyzoo.scoring.verdict import Verdict
 
 MAX_SAMPLES, MAX_CLASSES = 1_000_000, 20_000
 MAX_COPIES = 10  # anything more frequent is a common value of coarse features, not one sample entered again
@@ -45,7 +44,7 @@ def score_labels(
 
     `features` is [N, D], from a network that was not trained on these labels. `probabilities` is [N, C], each
     row from a model that did not see that sample. Column c stands for the integer label c or, with strings, for
-    the c-th label in sorted order.
+    the c-th label in sorted order. The columns of a DataFrame are taken by their names.
 
     Samples with the same number in `groups` are near-copies, and their features cannot vouch for each other's
     labels. Labels that are true in `verified` are known to be right.
@@ -56,29 +55,31 @@ def score_labels(
     sure = None if verified is None else _column("verified", verified, len(codes)).bool()
     if features is not None:
         rows = _matrix("features", features, len(codes))
-        copies = _copies(rows) if groups is None else _column("groups", groups, len(codes))
-        judge = LabelJudge(rows, codes, len(classes), groups=copies, verified=sure)
-        posterior, estimate = judge.posterior, judge.estimate
+        evidence = {
+            "features": rows,
+            "groups": _copies(rows) if groups is None else _column("groups", groups, len(codes)),
+        }
     elif groups is not None:
         raise NoisyzooError("groups needs features. With probabilities, keep each group within one fold instead.")
     else:
-        columns = _class_columns(_matrix("probabilities", probabilities, len(codes)), classes)
-        posterior, estimate = judge_probabilities(columns, codes, sure)
+        columns = _class_columns(
+            _matrix("probabilities", probabilities, len(codes)), classes, getattr(probabilities, "columns", ())
+        )
+        evidence = {"probabilities": columns}
+    judge = LabelJudge(codes, len(classes), verified=sure, **evidence)
+    verdict, estimate = Verdict.of(judge.posterior, codes), judge.estimate
     for reason in estimate.distrust:
         warnings.warn(reason, stacklevel=2)
-
-    score = posterior.doubts(codes)
-    suspect = score > 0.5
-    suggested = classes[torch.where(suspect, likeliest_other(posterior, codes), codes).numpy()]
-    rates = dict(zip(classes.tolist(), (torch.bincount(codes, score) / torch.bincount(codes)).tolist(), strict=True))
+    rates = (torch.bincount(codes, verdict.scores) / torch.bincount(codes)).tolist()
     return LabelScores(
-        score.numpy(), suspect.numpy(), suggested, estimate.rate, rates, estimate.range, estimate.distrust
+        verdict.scores.numpy(),
+        verdict.suspect.numpy(),
+        classes[verdict.suggested.numpy()],
+        estimate.rate,
+        dict(zip(classes.tolist(), rates, strict=True)),
+        estimate.range,
+        estimate.distrust,
     )
-
-
-def likeliest_other(posterior: ClassTable, labels: Tensor) -> Tensor:
-    best = posterior.values.masked_fill(posterior.classes == labels[:, None], -1).argmax(1, keepdim=True)
-    return posterior.classes.gather(1, best).flatten()
 
 
 def _copies(features: Tensor) -> Tensor:
@@ -146,12 +147,18 @@ def _matrix(name: str, array: Any, count: int) -> Tensor:
     return matrix
 
 
-def _class_columns(probabilities: Tensor, classes: np.ndarray) -> Tensor:
+def _class_columns(probabilities: Tensor, classes: np.ndarray, header: Any) -> Tensor:
     invalid = (probabilities.amin(1) < 0) | ((probabilities.sum(1) - 1).abs() > 0.02)
     if invalid.any():
         row = int(invalid.int().argmax())
         raise NoisyzooError(f"Row {row} of probabilities is not a distribution. If these are logits, apply softmax.")
-    width = probabilities.shape[1]
+    width, named = probabilities.shape[1], {str(name): column for column, name in enumerate(header)}
+    missing = [str(label) for label in classes if str(label) not in named]
+    if named and not missing:
+        return probabilities[:, [named[str(label)] for label in classes]]
+    only_counted = [*named] == [*map(str, range(width))]
+    if named and not only_counted and (classes.dtype.kind not in "iu" or len(missing) < len(classes)):
+        raise NoisyzooError(f"probabilities has no column named {missing[0]!r}. Name its columns like the labels.")
     if width == len(classes):
         return probabilities
     if classes.dtype.kind in "iu" and classes[0] >= 0 and classes[-1] < width:

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from noisyzoo.scoring.class_table import row_chunks
-from noisyzoo.scoring.neighbours import Neighbours
+from noisyzoo.scoring.neighbours import Neighbours, nearest_neighbours
 
 NEIGHBOURS = 16
 CLOSENESS = 0.3  # the most that the product of the two relative distances may be
@@ -26,13 +26,22 @@ ENOUGH_DIMENSIONS = 8
 RANDOM_PAIRS, LEAST_YARDSTICK = 4096, 0.5
 
 
+def group_copies(sketches: np.ndarray, features: Tensor | None, exact: np.ndarray) -> np.ndarray:
+    """Widen the groups of `exact` copies, which are searched as one photo or they would crowd out its neighbours."""
+    _, first, positions = np.unique(exact, return_index=True, return_inverse=True)
+    rows = np.sort(first)
+    pictures = torch.from_numpy(sketches[rows])
+    vectors = _whole_edges(pictures) if features is None else features[rows]
+    found = copy_groups(vectors, pictures, nearest_neighbours(vectors, NEIGHBOURS))
+    return found[rows.searchsorted(first)][positions]
+
+
 def copy_groups(features: Tensor, sketches: Tensor, neighbours: Neighbours) -> np.ndarray:
     """A number for each photo, shared by near-copies. `sketches` are small grey pictures, [N, side, side]."""
     count, others = len(features), neighbours.indices
     if count <= NEIGHBOURS:
         return np.arange(count)
-    whole = _windows(sketches.shape[1])[0]
-    edges = torch.cat([_edges(whole @ sketches[rows].float() @ whole.T) for rows in row_chunks(count, 4096)])
+    edges = _whole_edges(sketches)
     matches = torch.cat([(edges[others[rows]] @ edges[rows, :, None])[..., 0] for rows in row_chunks(count, 4096)])
 
     distances = _distance(neighbours.similarity)
@@ -78,6 +87,11 @@ def _windows(side: int) -> Tensor:
             centres = (start + width * (torch.arange(SAMPLES) + 0.5) / SAMPLES) * side - 0.5
             windows.append((-2 * ((torch.arange(side) - centres[:, None]) * SAMPLES / (width * side)) ** 2).softmax(1))
     return torch.stack(windows)
+
+
+def _whole_edges(sketches: Tensor) -> Tensor:
+    whole = _windows(sketches.shape[1])[0]
+    return torch.cat([_edges(whole @ sketches[rows].float() @ whole.T) for rows in row_chunks(len(sketches), 4096)])
 
 
 def _edges(pictures: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,7 +26,6 @@ class Auto(Strategy):
     """Trains on the posterior of the true class, under a noise matrix that it estimates. It needs no noise rate."""
 
     protocol = "cosine"
-    former_options: ClassVar = {"brief": False}
     posterior: Tensor
     trust: Tensor
     sureness: Tensor
@@ -138,11 +137,6 @@ class Auto(Strategy):
 
     def _able(self) -> bool:
         return bool(self.trust >= 1 and self.sureness >= SURE_ENOUGH)
-
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
-        for name in ("sureness", "look_alikes", "mostly_right"):  # state version 1 lacks them
-            state.setdefault(prefix + name, self.get_buffer(name))
-        super()._load_from_state_dict(state, prefix, *arguments)
 
 
 def _balanced_table(logits: Tensor, labels: Tensor) -> ClassTable:

@@ -10,7 +10,7 @@ from noisyzoo.core.method import Method
 from noisyzoo.core.options import in_range
 from noisyzoo.core.processes import gather, world_size
 from noisyzoo.core.registry import Registry
-from noisyzoo.losses.base import at_least_float32
+from noisyzoo.losses.base import LOSSES, at_least_float32
 from noisyzoo.losses.labels import class_indices, readable
 from noisyzoo.strategies.network import Network
 
@@ -219,5 +219,5 @@ def _hard_or_soft(labels: Tensor) -> Tensor:
     return labels if labels.ndim > 1 else class_indices(labels)
 
 
-STRATEGIES = Registry[Strategy]("strategy")
+STRATEGIES = Registry[Strategy]("strategy", shares_names_with=LOSSES)
 register_strategy = STRATEGIES.register

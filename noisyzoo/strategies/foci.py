@@ -1,5 +1,5 @@
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -24,7 +24,6 @@ class Foci(Strategy):
     """
 
     protocol = "foci"
-    former_options: ClassVar = {"standardize": "kept"}
 
     def __init__(
         self,

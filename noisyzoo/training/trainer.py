@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,18 @@ from noisyzoo.core.hardware import (
 )
 from noisyzoo.core.processes import shard, unshard, world_size
 from noisyzoo.core.settings import Settings
-from noisyzoo.core.steps import Steps
 from noisyzoo.data.batches import pixel_batches, resident
-from noisyzoo.data.dataset import ImageData
 from noisyzoo.data.images import Images
+from noisyzoo.data.photos import Photos
 from noisyzoo.inference.logits import logit_batches
 from noisyzoo.models.ensemble import joined
 from noisyzoo.reports.selection import selection_metrics
+from noisyzoo.scoring.evidence import LabelEvidence
+from noisyzoo.scoring.verdict import Verdict
 from noisyzoo.strategies import Strategy, method_class
 from noisyzoo.training.build import build_strategy
-from noisyzoo.training.label_evidence import Judgement, LabelEvidence
 from noisyzoo.training.optimization import Optimizer, WeightAverage, learning_rate
-from noisyzoo.training.setups import Setup, setup_for
+from noisyzoo.training.setups import Setup, whole_networks
 from noisyzoo.training.step import Step
 
 PIXELS_THAT_REPAY_COMPILING = 10**10  # about 200 epochs of CIFAR
@@ -47,12 +47,12 @@ class Position:
 
 
 class Trainer:
-    """`setup` and `strategy` default to those that the settings describe."""
+    """`setup` and `strategy` default to the whole networks and the method that the settings describe."""
 
     def __init__(
         self,
         settings: Settings,
-        data: ImageData,
+        data: Photos,
         device: torch.device,
         setup: Setup | None = None,
         strategy: Strategy | None = None,
@@ -70,12 +70,14 @@ class Trainer:
         self.strategy = (strategy or build_strategy(settings, len(data.train), len(data.class_names), device)).to(
             device
         )
-        self.setup = setup or setup_for(settings, data, device, Steps(quiet=True))
+        self.setup = setup or whole_networks(settings, data)
         self.networks = self._fresh_networks(epoch=0)
         self.strategy.attach_networks(self.networks)
         self.average = WeightAverage(self.networks) if settings.weight_average else None
         self.augment = self.setup.augment.to(device)
-        self.inputs = {name: resident(self.setup.inputs[name], device) for name in data.splits}
+        self.inputs = {
+            name: resident(part.images, device) for name, part in replace(data, images=self.setup.inputs).parts.items()
+        }
         self.labels = data.train.labels.to(device)
         self.optimizer = Optimizer(settings, self.networks, self.strategy, device, self.precision)
         self.evidence = LabelEvidence(len(data.train), settings.epochs)
@@ -136,8 +138,15 @@ class Trainer:
         model = self.model if network is None else self.results_of[network]
         return logit_batches(model, images, self.augment, precision=precision, workers=self.workers)
 
-    def judge_labels(self) -> Judgement:
-        return self.evidence.judgement(self.strategy, self.labels)
+    def finish(self) -> "Trainer":
+        for _ in self.train():
+            pass
+        return self
+
+    def judge_labels(self) -> Verdict:
+        train, own = self.data.train, self.strategy.label_scores(self.labels)
+        verdict = Verdict(train.labels, own[1].cpu(), own[0].cpu()) if own else None
+        return self.evidence.verdict(train.labels, verdict, self.strategy.cannot_judge()).sparing(train.verified)
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts().items()}
@@ -211,7 +220,7 @@ class Trainer:
         loss = self._require_finite(float(self.step.loss_sum) / len(batches))
         metrics: dict[str, Any] = {"epoch": epoch + 1, "loss": loss, "lr": lr}
         metrics["train_seconds"] = round(time.perf_counter() - started, 3)
-        for name, split in self.data.splits.items():
+        for name, split in self.data.parts.items():
             if name != "train":
                 # The last epoch is scored in fp32, as the saved checkpoint will be.
                 logits = self.predict(self.inputs[name], exact=epoch + 1 == self.settings.epochs)

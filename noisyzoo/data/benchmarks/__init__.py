@@ -1,7 +1,6 @@
 """Finding, downloading and reading the benchmarks."""
 
 import os
-import warnings
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
@@ -9,14 +8,12 @@ from noisyzoo.core.files import cache_folder
 from noisyzoo.core.registry import import_submodules
 from noisyzoo.data.benchmarks.base import BENCHMARKS, Benchmark
 from noisyzoo.data.benchmarks.class_folders import has_class_folders, read_class_folders
-from noisyzoo.data.dataset import ImageData
-from noisyzoo.data.images import IMAGE_SUFFIXES
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.walk import is_image_name
 
-__all__ = ["BENCHMARKS", "Benchmark", "data_roots", "load_benchmark"]
+__all__ = ["BENCHMARKS", "Benchmark", "data_roots", "load_benchmark", "read_copy"]
 
 import_submodules(__name__)
-
-OWN_IMAGES = "For your own images, see `noisyzoo fit` and `noisyzoo predict`."
 
 
 def data_roots(data: Path | None) -> list[Path]:
@@ -27,22 +24,25 @@ def data_roots(data: Path | None) -> list[Path]:
     return [root for at, root in enumerate(roots) if root.resolve() not in map(Path.resolve, roots[:at])]
 
 
-def load_benchmark(name: str, data: Path | None = None, *, size: int | None = None, train: bool = True) -> ImageData:
-    """The benchmark as distributed. Streamed images are decoded at `size`; `train=False` may leave that split empty."""
+def read_copy(benchmark: Benchmark, root: Path, *, train: bool, is_named: bool) -> Photos | None:
+    """The copy in a folder, if it holds one. Only a folder that the user has named can be class folders itself."""
+    usual = [root / folder for folder in benchmark.folders]
+    if folder := next(filter(benchmark.is_official, (*usual, root)), None):
+        return benchmark.read(folder, train)
+    folder = next(filter(has_class_folders, usual + [root] * (is_named and bool(usual))), None)
+    return read_class_folders(benchmark, folder, train) if folder else None
+
+
+def load_benchmark(name: str, data: Path | None = None, *, train: bool = True) -> Photos:
+    """The benchmark as distributed. With `train=False` that split may be missing."""
     benchmark, roots = BENCHMARKS[name](), data_roots(data)
-    size = size if size and benchmark.streamed else benchmark.size
-    if data and not benchmark.folders:
-        warnings.warn(f"{data} is not read: the {name} come with the package. {OWN_IMAGES}", stacklevel=2)
-    for position, root in enumerate(roots):
-        if data and position == 1:
-            warnings.warn(f"{data} holds no copy of {benchmark.title}; looking elsewhere. {OWN_IMAGES}", stacklevel=2)
-        named = [root / folder for folder in benchmark.folders]
-        for folder in (*named, root):
-            if benchmark.is_official(folder):
-                return benchmark.read(folder, size, train)
-        for folder in named + [root] * (data is not None and position == 0):
-            if has_class_folders(folder):
-                return read_class_folders(benchmark, folder, size, train)
-    if data and any(path.suffix.lower() in IMAGE_SUFFIXES for path in roots[0].glob("*/*")):
-        raise NoisyzooError(f"{data} holds other images, so {benchmark.title} is not downloaded there. {OWN_IMAGES}")
-    return benchmark.read(benchmark.download(roots[0]), size, train)
+    for root in roots:
+        is_named = data is not None and root == roots[0]
+        if photos := read_copy(benchmark, root, train=train, is_named=is_named):
+            return photos
+        if is_named and (has_class_folders(root) or any(is_image_name(path.name) for path in root.glob("*/*"))):
+            raise NoisyzooError(
+                f"{data} holds other images than those of {benchmark.title}. To train on them, name the method alone, "
+                "or use `noisyzoo fit`."
+            )
+    return benchmark.read(benchmark.download(roots[0]), train)

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.benchmarks.base import Benchmark, register_benchmark
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.benchmarks.base import Benchmark, Labelled, register_benchmark
 from noisyzoo.data.images import IMAGE_SUFFIXES
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.walk import image_names
 
 
@@ -23,8 +23,8 @@ class Animal10N(Benchmark):
     def is_official(self, folder: Path) -> bool:
         return any(path.suffix.lower() in IMAGE_SUFFIXES for path in (folder / "training").glob("*_*"))
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
-        def split(part: str) -> Split:
+    def read(self, folder: Path, train: bool) -> Photos:
+        def split(part: str) -> Labelled:
             names = image_names(folder / part, folder)
             labels = [Path(name).name.partition("_")[0] for name in names]
             if not names:
@@ -32,7 +32,6 @@ class Animal10N(Benchmark):
             for name, label in zip(names, labels, strict=True):
                 if label not in tuple("0123456789"):
                     raise NoisyzooError(f"{folder / name} does not start with a label from 0 to 9 and an underscore.")
-            return self.split(folder, names, [*map(int, labels)], size)
+            return [*zip(names, map(int, labels), strict=True)]
 
-        training = split("training") if train else self.split(folder, [], [], size)
-        return ImageData(self.class_names, training, split("testing"))
+        return self.from_files(folder, self.class_names, split("training") if train else [], split("testing"))

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-import torch
 from torchvision.datasets.utils import download_url, extract_archive
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.registry import Registry
 from noisyzoo.data.class_names import match_classes
-from noisyzoo.data.dataset import ImageData, Split
 from noisyzoo.data.images import StreamedImages
+from noisyzoo.data.photos import Photos
 
+Labelled = Sequence[tuple[str, int]]
 DOWNLOAD_ADVICE = "Put it there by hand, or point --data or $NOISYZOO_DATA at the folder that holds it."
 
 
@@ -40,9 +40,10 @@ class Benchmark:
     instructions: ClassVar[str] = ""
 
     def is_official(self, folder: Path) -> bool:
-        raise NotImplementedError
+        return False
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+    def read(self, folder: Path, train: bool) -> Photos:
+        """Without `train`, the test images are enough."""
         raise NotImplementedError
 
     def official_positions(self, class_names: Sequence[str]) -> list[int] | None:
@@ -61,9 +62,13 @@ class Benchmark:
             (Path(staging) / target.name).rename(target)
         return target
 
-    def split(self, folder: Path, names: Sequence[str], labels: Sequence[int], size: int) -> Split:
-        images = StreamedImages(FilesUnder(folder, names), size)
-        return Split(images if self.streamed else images.load(), torch.tensor(labels, dtype=torch.long), names)
+    def from_files(self, folder: Path, class_names: Sequence[str], train: Labelled, test: Labelled) -> Photos:
+        names, labels = zip(*train, *test, strict=True)
+        images, splits = (
+            StreamedImages(FilesUnder(folder, names), self.size),
+            ["train"] * len(train) + ["test"] * len(test),
+        )
+        return Photos.of(class_names, images if self.streamed else images.load(), labels, splits, names)
 
 
 def fetch(url: str, md5: str, root: Path, title: str) -> Path:

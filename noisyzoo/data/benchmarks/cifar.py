@@ -10,7 +10,7 @@ from torchvision.datasets.utils import check_integrity
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, fetch, register_benchmark
 from noisyzoo.data.class_pairs import CIFAR100_FLIPS
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.photos import Photos
 
 HUMAN_LABELS_URL = "https://github.com/UCSC-REAL/cifar-10-100n/raw/main/data/"
 
@@ -24,7 +24,7 @@ class Cifar(Benchmark):
     def is_official(self, folder: Path) -> bool:
         return folder.name == self.reader.base_folder and folder.is_dir()
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+    def read(self, folder: Path, train: bool) -> Photos:
         # The files are pickles, so each must be the official one before it is opened.
         meta = self.reader.meta
         for name, md5 in (*self.reader.train_list, *self.reader.test_list, (meta["filename"], meta["md5"])):
@@ -32,13 +32,14 @@ class Cifar(Benchmark):
                 problem = "is damaged: its checksum is wrong" if (folder / name).exists() else "is missing"
                 raise NoisyzooError(f"{folder / name} {problem}. Remove {folder} to download it again.")
 
-        def split(is_train: bool) -> Split:
-            part = self.reader(folder.parent, train=is_train)
-            pixels = torch.from_numpy(np.ascontiguousarray(part.data))
-            return Split(pixels, torch.tensor(part.targets), [*map(str, range(len(pixels)))])
-
-        test = split(False)
-        return ImageData(self.class_names, split(True) if train else test.take(torch.arange(0)), test)
+        parts = [self.reader(folder.parent, train=is_train) for is_train in (True, False)[not train :]]
+        return Photos.of(
+            self.class_names,
+            torch.from_numpy(np.concatenate([part.data for part in parts])).contiguous(),
+            [label for part in parts for label in part.targets],
+            ["train" if part.train else "test" for part in parts for _ in part.targets],
+            [str(row) for part in parts for row in range(len(part))],
+        )
 
     def human_labels(self, variant: str, roots: list[Path], clean: Tensor) -> Tensor:
         """CIFAR-N (Wei et al., 2022; CC BY-NC 4.0), labelled by Mechanical Turk workers."""

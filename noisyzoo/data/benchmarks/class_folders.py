@@ -4,9 +4,9 @@ import warnings
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.benchmarks.base import Benchmark
+from noisyzoo.data.benchmarks.base import Benchmark, Labelled
 from noisyzoo.data.class_names import plain_name
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.user.listing import notes_about
 from noisyzoo.data.walk import is_visible, walk_folder
 
@@ -18,7 +18,7 @@ def has_class_folders(folder: Path) -> bool:
     return _first_split(folder, TRAIN_FOLDERS) is not None
 
 
-def read_class_folders(benchmark: Benchmark, folder: Path, size: int, train: bool) -> ImageData:
+def read_class_folders(benchmark: Benchmark, folder: Path, train: bool) -> Photos:
     train_folder, test_folder = _first_split(folder, TRAIN_FOLDERS), _first_split(folder, TEST_FOLDERS)
     assert train_folder is not None
     if test_folder is None:
@@ -42,19 +42,16 @@ def read_class_folders(benchmark: Benchmark, folder: Path, size: int, train: boo
             stacklevel=2,
         )
 
-    def split(parent: Path, wanted: bool) -> Split:
-        if not wanted:
-            return benchmark.split(folder, [], [], size)
+    def split(parent: Path) -> Labelled:
         contents = walk_folder(parent, limited=False)
         loose = [name for name in contents.images if "/" not in name]
         for note in notes_about(contents.left_out | {"Photos outside the class folders were left out": loose}):
             warnings.warn(f"In {parent}: {note.brief()}", stacklevel=2)
         if not (placed := sorted(name.split("/", 1) for name in contents.images if "/" in name)):
             raise NoisyzooError(f"{parent} holds no images.")
-        names = ["/".join([parent.name, *parts]) for parts in placed]
-        return benchmark.split(folder, names, [label_of[parts[0]] for parts in placed], size)
+        return [("/".join([parent.name, *parts]), label_of[parts[0]]) for parts in placed]
 
-    return ImageData(class_names, split(train_folder, train), split(test_folder, True))
+    return benchmark.from_files(folder, class_names, split(train_folder) if train else [], split(test_folder))
 
 
 def _class_order(found: list[str], official: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:

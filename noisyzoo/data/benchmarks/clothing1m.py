@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.benchmarks.base import Benchmark, Labelled, read_lines, register_benchmark
+from noisyzoo.data.photos import Photos
 
 
 @register_benchmark("clothing1m")
@@ -27,22 +27,23 @@ class Clothing1M(Benchmark):
     def is_official(self, folder: Path) -> bool:
         return (folder / "images").is_dir() and (folder.name in self.folders or self._annotations(folder) is not None)
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+    def read(self, folder: Path, train: bool) -> Photos:
         annotations = self._annotations(folder)
         if annotations is None:
             raise NoisyzooError(f"{folder} has images but no noisy_label_kv.txt. {self.instructions}")
 
-        def split(keys_file: str, labels_file: str) -> Split:
+        def split(keys_file: str, labels_file: str) -> Labelled:
             label_of = self._read_labels(annotations / labels_file)
             names = [_key(line) for line in read_lines(annotations / keys_file)]
             if unlabelled := [name for name in names if name not in label_of]:
                 raise NoisyzooError(f"{labels_file} has no label for {unlabelled[0]}, which {keys_file} lists.")
-            return self.split(folder, names, [label_of[name] for name in names], size)
+            return [(name, label_of[name]) for name in names]
 
         names_file = annotations / "category_names_eng.txt"
-        return ImageData(
+        return self.from_files(
+            folder,
             tuple(read_lines(names_file)) if names_file.is_file() else self.class_names,
-            split("noisy_train_key_list.txt", "noisy_label_kv.txt") if train else self.split(folder, [], [], size),
+            split("noisy_train_key_list.txt", "noisy_label_kv.txt") if train else [],
             split("clean_test_key_list.txt", "clean_label_kv.txt"),
         )
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import torch
 
 from noisyzoo.data.benchmarks.base import Benchmark, register_benchmark
-from noisyzoo.data.dataset import ImageData, Split
+from noisyzoo.data.photos import Photos
 
 
 @register_benchmark("digits")
@@ -15,16 +15,14 @@ class Digits(Benchmark):
     class_names = tuple("0123456789")
     size = 8
 
-    def is_official(self, folder: Path) -> bool:
-        return True
+    def download(self, root: Path) -> Path:
+        return root
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+    def read(self, folder: Path, train: bool) -> Photos:
         from sklearn.datasets import load_digits
 
         digits = load_digits()
         grey = (torch.from_numpy(digits.images) * 255 / 16).round().to(torch.uint8)
         rows = torch.arange(len(grey))
-        everything = Split(
-            grey[..., None].repeat(1, 1, 1, 3), torch.from_numpy(digits.target).long(), [*map(str, rows.tolist())]
-        )
-        return ImageData(self.class_names, everything.take(rows[rows % 4 > 0]), everything.take(rows[::4]))
+        photos = Photos.of(self.class_names, grey[..., None].repeat(1, 1, 1, 3), digits.target)
+        return photos.arranged(rows[rows % 4 > 0], test=rows[::4])

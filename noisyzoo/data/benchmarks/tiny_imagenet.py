@@ -4,7 +4,7 @@ from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.benchmarks.base import Benchmark, read_lines, register_benchmark
-from noisyzoo.data.dataset import ImageData
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.walk import image_names
 
 
@@ -25,7 +25,7 @@ class TinyImageNet(Benchmark):
         ids = sorted(class_names, key=str.lower)
         return [*map(ids.index, class_names)] if all(re.fullmatch(r"[nN]\d+", name) for name in ids) else None
 
-    def read(self, folder: Path, size: int, train: bool) -> ImageData:
+    def read(self, folder: Path, train: bool) -> Photos:
         ids = tuple(sorted(read_lines(folder / "wnids.txt")))
         label_of = {wnid: label for label, wnid in enumerate(ids)}
         names = [name for wnid in ids if train for name in image_names(folder / "train" / wnid, folder)]
@@ -33,8 +33,5 @@ class TinyImageNet(Benchmark):
         rows = [line.split() for line in read_lines(annotations)]
         if bad := [row for row in rows if len(row) < 2 or row[1] not in label_of]:
             raise NoisyzooError(f"{annotations} has a line without a known class: {' '.join(bad[0])!r}.")
-        return ImageData(
-            ids,
-            self.split(folder, names, [label_of[name.split("/")[1]] for name in names], size),
-            self.split(folder, [f"val/images/{row[0]}" for row in rows], [label_of[row[1]] for row in rows], size),
-        )
+        training = [(name, label_of[name.split("/")[1]]) for name in names]
+        return self.from_files(folder, ids, training, [(f"val/images/{row[0]}", label_of[row[1]]) for row in rows])

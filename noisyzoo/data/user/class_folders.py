@@ -42,12 +42,9 @@ def list_class_folders(root: Path, images: Sequence[str], level: int | None = No
     findings = {"Photos outside the class folders were left out": unlabelled}
     findings |= {} if level else _doubts(root, tree, places)
     named = {name: is_plain_split(name) and split_named(name) for name in {*subfolders}}
-    split_inside = {*splits} == {"train"} and all(named.values()) and {"train"} < {*named.values()}
-    if split_inside:
-        splits = [str(named[name]) for name in subfolders]
-    elif {*splits} == {"train"}:
-        apart = sorted(name for name, split in named.items() if split in ("val", "test"))
-        findings["Subfolders of the classes are named like splits, but their photos are trained on"] = apart
+    inner = [named[name] or "train" for name in subfolders]
+    if split_inside := {*splits} == {"train"} < {*inner}:
+        splits = inner
     findings["Subfolders of the classes may hold other things than photos, but were read"] = sorted(
         filter(is_by_product, named)
     )

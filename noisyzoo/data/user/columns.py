@@ -46,9 +46,9 @@ class Columns:
             several = {row: str(label) for row, label in enumerate(labels) if isinstance(label, Several)}
             refuse_rows(table, "has a list or an object for a label, but a photo takes one label", several)
             return labels
-        unclear = {n: row[at] for n, row in enumerate(table.rows) for at in self.labels if _answer(row[at]) is None}
+        unclear = {n: row[at] for n, row in enumerate(table.rows) for at in self.labels if answer(row[at]) is None}
         refuse_rows(table, "looks one-hot, but has more than 1 and 0. Correct, or choose with --label-column", unclear)
-        hot = [[table.header[at] for at in self.labels if _answer(row[at])] for row in table.rows]
+        hot = [[table.header[at] for at in self.labels if answer(row[at])] for row in table.rows]
         refuse_rows(
             table,
             "looks one-hot, but these rows do not have exactly one 1. Correct them, or choose with --label-column",
@@ -62,7 +62,7 @@ class Columns:
             return [default] * len(table.rows)
         if flag := headers.header_forms(table.header[self.split]) & headers.SPLIT_FLAGS.keys():
             yes, no = headers.SPLIT_FLAGS[flag.pop()]
-            return [yes if answer else no for answer in self.read_answers(self.split)]
+            return [yes if said else no for said in self.read_answers(self.split)]
         cells = table.column(self.split)
         meaning = {cell: split_named(cell) if cell.strip() else default for cell in {*cells}}
         for line, cell in zip(table.lines, cells, strict=True):
@@ -73,9 +73,9 @@ class Columns:
 
     def read_answers(self, column: int) -> list[bool]:
         cells = self.table.column(column)
-        unclear = {row: cell for row, cell in enumerate(cells) if _answer(cell) is None}
+        unclear = {row: cell for row, cell in enumerate(cells) if answer(cell) is None}
         refuse_rows(self.table, f"must have 1 or 0 in the column {self.table.header[column]!r}", unclear)
-        return [bool(_answer(cell)) for cell in cells]
+        return [bool(answer(cell)) for cell in cells]
 
 
 def choose_columns(table: Table, path_column: str | None, label_column: str | None) -> Columns:
@@ -159,7 +159,7 @@ def _label_columns(table: Table, values: list[list[str]], others: list[int]) -> 
 
 
 def _mostly_answers(cells: list[str]) -> bool:
-    answers = [_answer(cell) for cell in cells if cell]
+    answers = [answer(cell) for cell in cells if cell]
     return 4 * answers.count(None) <= len(answers)
 
 
@@ -177,7 +177,7 @@ def _holds_splits(cells: list[str]) -> bool:
 
 
 @lru_cache(256)
-def _answer(cell: str) -> bool | None:
+def answer(cell: str) -> bool | None:
     """Yes or no, as a word or as 1 or 0 in any number format."""
     try:
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))

@@ -20,8 +20,11 @@ from torchvision.transforms.functional import to_pil_image
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data import walk
 from noisyzoo.data.images import OversizedImageError, UnreadableImageError
+from noisyzoo.data.user import headers
+from noisyzoo.data.user.columns import answer
 from noisyzoo.data.user.listing import Listing, notes_about
 from noisyzoo.data.user.names import split_named
+from noisyzoo.data.user.tables import Table
 
 DECODER_ERRORS = (OSError, SyntaxError, EOFError)
 
@@ -34,6 +37,7 @@ class Part:
     image_key: int | str
     labels: list[str | int | None]
     class_names: Sequence[str]
+    verified: Sequence[bool] = ()
 
 
 class DatasetPhotos:
@@ -86,7 +90,11 @@ def list_dataset(data: Any, image_column: str | None = None, label_column: str |
         splits += [split_of[key]] * len(part.labels)
     train = [part for key, part in parts.items() if split_of[key] == "train"]
     notes = notes_about({"Splits without labels were left out": hidden})
-    return Listing(DatasetPhotos([*parts.values()]), names, labels, splits, None, _class_order(train), notes)
+    verified = [each for part in parts.values() for each in part.verified or [False] * len(part.labels)]
+    source = DatasetPhotos([*parts.values()])
+    return Listing(
+        source, names, labels, splits, None, _class_order(train), notes, verified=verified if any(verified) else None
+    )
 
 
 def split_of_key(key: Any) -> str:
@@ -130,7 +138,11 @@ def _hub_part(dataset: Any, image_column: str | None, label_column: str | None) 
     if all(value is None or (names and value == -1) for value in values):  # as the Hub hides many test labels
         return Part(plain, image, [], names)
     labels = [_named(_scalar(value, row), names, row) for row, value in enumerate(values)]
-    return Part(plain.select_columns(image), image, labels, names)
+    column = Table("", dataset.column_names).find(headers.VERIFIED)
+    verified = [] if column is None else [answer(str(value or "")) for value in plain[dataset.column_names[column]]]
+    if None in verified:
+        raise NoisyzooError(f"Sample {verified.index(None)} must have true or false in the column verified.")
+    return Part(plain.select_columns(image), image, labels, names, [*map(bool, verified)])
 
 
 def _find_column(dataset: Any, given: str | None, option: str, kind: str, usual_names: tuple[str, ...]) -> str:

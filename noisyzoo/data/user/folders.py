@@ -12,12 +12,14 @@ from noisyzoo.data.user import headers
 from noisyzoo.data.user.class_folders import UnclearFoldersError, list_class_folders
 from noisyzoo.data.user.listing import UNLISTED, Listing, Note, is_unlisted, joined, notes_about, tidy_label
 from noisyzoo.data.user.names import is_no_class
+from noisyzoo.data.user.reviews import is_review
 from noisyzoo.data.user.table_listing import RUN_LABELS, Choices, list_table_file, split_of_table
-from noisyzoo.data.user.tables import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, NoLabelsError, read_table
+from noisyzoo.data.user.tables import TABLE_SUFFIXES, UNREAD_FORMATS, NoLabelsError, read_table
 from noisyzoo.data.walk import FolderContents, walk_folder
 
 NOT_LABELS = re.compile(r"submission|readme|licen[cs]e|citation|requirements", re.IGNORECASE)
-UNREAD_TABLES = (*WORKBOOK_SUFFIXES, ".json", ".mat")
+DECIDING = ("metadata", "corrected_labels")  # Hugging Face's table and the review page's overrule the folders
+UNUSED = "The classes are the folders, and these tables were not used"
 MAX_TABLES = 12  # more than these in one folder are notes on single photos
 
 
@@ -27,12 +29,16 @@ def list_folder(root: Path, choices: Choices) -> Listing:
         return list_table_file(root / RUN_LABELS, choices)
     level = int(choices.label_column) if choices.label_column and choices.label_column.isdecimal() else None
     tables = [] if level else _tables_in(found)
+    if reviews := [name for name in tables if is_review(root / name)]:
+        raise NoisyzooError(
+            f"{root} holds the review {reviews[0]}. Give that file to use its decisions, or move it elsewhere."
+        )
     if not level and choices != Choices():
         listing, tables = _list_tables(root, found, tables, choices)
     else:
         listing, tables = _choose_layout(root, found, tables, level)
     others = [name for name in found.other_files if "/" in name and name not in tables]
-    unread = [name for name in found.other_files if "/" not in name and name.lower().endswith(UNREAD_TABLES)]
+    unread = [name for name in found.other_files if "/" not in name and name.lower().endswith(tuple(UNREAD_FORMATS))]
     findings = replace(found, other_files=others).left_out
     findings["Files that may hold labels were not read. To use one, save it as a CSV and give that"] = unread
     return replace(listing, notes=listing.notes + notes_about(findings))
@@ -87,9 +93,9 @@ def _choose_layout(
     try:
         by_tables, used = _list_tables(root, found, tables, Choices())
     except NoisyzooError as error:
-        if not isinstance(error, NoLabelsError) and any(Path(name).stem == "metadata" for name in tables):
+        if not isinstance(error, NoLabelsError) and any(Path(name).stem.startswith(DECIDING) for name in tables):
             raise
-        unread = notes_about({"The classes are the folders, and these tables were not used": tables})
+        unread = notes_about({UNUSED: tables})
         return replace(by_folders, notes=by_folders.notes + unread), tables
 
     folder_of = dict(zip(by_folders.names, map(tidy_label, by_folders.labels), strict=True))
@@ -98,20 +104,24 @@ def _choose_layout(
     folders, labels = {folder for folder, _ in pairs}, {label for _, label in pairs}
     alike = len(pairs) == len(folders) == len(labels)
     says_more = by_tables.verified or by_tables.votes or not {*by_tables.splits} <= {*by_folders.splits}
+    first = read_table(root / used[0])
+    if first.find(headers.ROOT) is not None and not folders.isdisjoint(labels):  # one of ours
+        return by_tables, used
     if alike and not says_more:
         return by_folders, used
     is_metadata = all(Path(name).stem == "metadata" for name in used)
-    names_labels = read_table(root / used[0]).find(headers.LABEL) is not None  # and not, say, licences
+    names_labels = first.find(headers.LABEL) is not None  # and not, say, licences
     unrelated = not alike and folders.isdisjoint(labels)
-    if is_metadata and (names_labels or not unrelated):
+    if alike or (is_metadata and (names_labels or not unrelated)):
         return by_tables, used
-    if unrelated and (names_labels or is_metadata):
-        raise NoisyzooError(
-            f"{root} has folders such as {min(folders)!r}, but {used[0]} gives their photos labels such as "
-            f"{min(labels)!r}. Give {root / used[0]} to use the table, or --label-column 1 to use the folders."
-        )
-    note = Note(f"The folders were read, though {used[0]} has other labels or splits. Give that file to use them.")
-    return replace(by_folders, notes=[*by_folders.notes, note]), used
+    if unrelated and not (names_labels or is_metadata):
+        return replace(by_folders, notes=by_folders.notes + notes_about({UNUSED: used})), used
+    depth = by_folders.names[0].split("/").index(by_folders.labels[0]) + 1
+    folder, label = min((pair for pair in pairs if pair[0] != pair[1]), default=min(pairs))
+    raise NoisyzooError(
+        f"{root} has photos in the folder {folder!r} that {used[0]} labels {label!r}. "
+        f"Give {root / used[0]} to use the table, or --label-column {depth} to use the folders."
+    )
 
 
 def _list_tables(root: Path, found: FolderContents, tables: list[str], choices: Choices) -> tuple[Listing, list[str]]:
@@ -146,5 +156,5 @@ def _why_empty(root: Path, found: FolderContents) -> str:
 
 
 def _workbook(found: FolderContents) -> str:
-    books = [name for name in found.other_files if Path(name).suffix.lower() in WORKBOOK_SUFFIXES]
+    books = [name for name in found.other_files if Path(name).suffix.lower() in UNREAD_FORMATS]
     return f' If {books[0]} holds the labels, save it as "CSV UTF-8" and give that file.' if books else ""

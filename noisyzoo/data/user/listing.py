@@ -3,12 +3,13 @@
 import os
 import posixpath
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from noisyzoo.data.images import ImageSource
 
@@ -50,6 +51,7 @@ class Listing:
     layout: str = "a data set"  # how the data was understood, in words
     verified: list[bool] | None = None  # whether a person has confirmed the label
     votes: Sequence[Vote] = ()  # where several annotators gave labels; `labels` then holds the majority
+    review: Mapping[str, Any] = field(default_factory=dict)  # so that the next page asks nothing that was decided
 
 
 def joined(parts: Sequence[Listing], root: Path | None = None) -> Listing:
@@ -111,6 +113,11 @@ def tidy_label(label: str) -> str:
 
 def notes_about(findings: dict[str, list[str]]) -> list[Note]:
     return [Note(f"{message} ({len(items):,}):", items) for message, items in findings.items() if items]
+
+
+def warn_of(notes: Sequence[Note]) -> None:
+    for note in notes:
+        warnings.warn(note.brief(), stacklevel=3)
 
 
 def printable(text: str) -> str:

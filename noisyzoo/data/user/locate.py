@@ -51,11 +51,19 @@ class Folder:
         return _only(self.root, cell, [*filter(self._is_file, found)], "Write whole file names in the table.")
 
     def photos_beside(self, names: Sequence[str]) -> list[str]:
-        """The other photos in the folders that hold these."""
-        listed = {*map(loosely, names)}
+        """The other photos in the folders that hold these, and in the folders beside those, such as a new class's."""
+        listed, holders = {*map(loosely, names)}, {*map(posixpath.dirname, names)}
+        above = {*map(posixpath.dirname, holders)}
+        holders |= {
+            posixpath.join(parent, entry)
+            for parent in above
+            for entries in self._in(parent).values()
+            for entry in entries
+            if is_visible(entry) and not is_image_name(entry)
+        }
         beside = {
             posixpath.join(parent, entry)
-            for parent in {*map(posixpath.dirname, names)}
+            for parent in holders
             for entries in self._in(parent).values()
             for entry in entries
             if is_image_name(entry) and is_visible(entry)

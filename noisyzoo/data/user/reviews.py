@@ -1,25 +1,17 @@
 """The file that the review page saves. The page has already applied the decisions to its list of photos."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import read_json
-from noisyzoo.data.user.listing import Listing, notes_about
+from noisyzoo.core.files import read_json, reading
+from noisyzoo.data.user.listing import UNLISTED, Listing, notes_about
+from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
 
 FORMAT, VERSION = "noisyzoo-review", 1
 MAX_BYTES = 500_000_000
 PHOTO_FIELDS = {"path": str, "label": str, "split": str, "verified": bool}
-
-
-@dataclass(frozen=True)
-class ReviewedListing(Listing):
-    """The actions pass into the next review page, so that it does not ask again what was decided."""
-
-    actions: Sequence[Any] = ()
 
 
 def is_review(path: Path) -> bool:
@@ -30,21 +22,27 @@ def is_review(path: Path) -> bool:
         return path.name.lower().endswith(".review.json") or f'"{FORMAT}"'.encode() in file.read(200)
 
 
-def list_review(path: Path, images: Path | None = None) -> ReviewedListing:
+def list_review(path: Path, images: Path | None = None) -> Listing:
     review = _read(path)
     photos = sorted(review["photos"], key=lambda photo: photo["path"].split("/"))  # as class folders are listed
     names, labels, splits, verified = ([photo[field] for photo in photos] for field in PHOTO_FIELDS)
     root = _photo_folder(path, review, names, images)
-    return ReviewedListing(
+    with reading(path, "Save it again from the review page."):
+        decided = {change["subject"].removeprefix("test:") for each in review["actions"] for change in each["changes"]}
+        findings = {
+            "People disagree about these photos, which keep their given labels": [*map(str.strip, review["disputed"])],
+            UNLISTED: [name for name in Folder(root).photos_beside(names) if name not in decided],
+        }
+    return Listing(
         [root / name for name in names],
         names,
         labels,
         splits,
         root,
-        notes=notes_about({"People disagree about these photos, which keep their given labels": review["disputed"]}),
+        notes=notes_about(findings),
         layout=f"the review file {path.name}",
         verified=verified,
-        actions=review["actions"],
+        review=review,
     )
 
 

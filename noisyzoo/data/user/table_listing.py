@@ -1,10 +1,12 @@
 """From a table's rows to a listing of photos. Whatever is doubtful is named with its row."""
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,7 @@ from noisyzoo.data.user.names import SPLIT_NAMES, split_in_path, split_named
 from noisyzoo.data.user.tables import NoLabelsError, Table, read_table, table_of
 
 RUN_LABELS, RUN_TEST_LABELS = "labels.csv", "test_labels.csv"
+TEST_FILE = "test_file"  # the column by which the first names the second
 GAP = re.compile(r"nan|null|#?n/a|<?na>?|\?|#[a-z/0]+[!?]|(?-i:None)", re.IGNORECASE)
 FEW_ROWS = 20
 
@@ -47,11 +50,27 @@ def list_table_file(path: Path, choices: Choices, *, split: str = "train", top: 
     beside = path.parent
     usual = [beside, beside / "images", beside / path.stem, top or beside]
     listing = _list_table(table, choices, usual, top or beside, split, split_of_table(path, top or beside))
-    tests = path.with_name(RUN_TEST_LABELS)
-    if _is_a_runs(table) and path != tests and tests.is_file() and "test" not in listing.splits:
-        with suppress(NoLabelsError):  # all its rows were deleted
-            return joined([listing, list_table_file(tests, Choices(images=choices.images), split="test")])
+    if not _is_a_runs(table) or "test" in listing.splits or not (tests := _test_labels(path, table, listing)):
+        return listing
+    with suppress(NoLabelsError):  # all its rows were deleted
+        return joined([listing, list_table_file(tests, Choices(images=choices.images), split="test")])
     return listing
+
+
+def _test_labels(path: Path, table: Table, listing: Listing) -> Path | None:
+    """The other half of a run's `labels.csv`: beside it, or else where the run wrote it."""
+    column = table.find([TEST_FILE.replace("_", "")])
+    recorded = [] if column is None else [*filter(None, table.column(column))][:1]
+    found = next(filter(Path.is_file, [path.with_name(RUN_TEST_LABELS), *map(Path, recorded)]), None)
+    unsure = (
+        column is None and table.find(headers.ROOT) is not None and listing.root and (listing.root / "test").is_dir()
+    )
+    if not found and (recorded or unsure):
+        raise NoisyzooError(
+            f"The test photos of {path} are in its run's {RUN_TEST_LABELS}. Put that file beside it, "
+            f"or go without them by keeping an empty column {TEST_FILE}."
+        )
+    return None if found == path else found
 
 
 def split_of_table(path: Path, top: Path) -> str | None:
@@ -80,6 +99,7 @@ def _list_table(
     }
     refuse_rows(table, "has a blank path or label. Fill in or delete", blank)
     _refuse_splits_in_labels(table, labels)
+    _refuse_several_labels(columns, labels)
     labels, merged = _merge_whole_numbers(table, labels)
 
     wanted = [Wanted(cells[row], labels[row], splits[row]) for row in rows]
@@ -90,9 +110,8 @@ def _list_table(
         Entry(row, name, labels[row], splits[row], verified[row], annotators[row].strip())
         for row, name in zip(rows, names, strict=True)
     ]
-    if columns.split is None and not table_split and columns.root is None:
-        entries, unsplit = _split_by_folder(table, entries)
-        findings |= unsplit
+    if columns.split is None and not table_split:
+        entries = _split_by_folder(entries)
     entries.sort(key=lambda entry: walk.folder_order(entry.name))  # as class folders are listed
     votes: list[Vote] = []
     if columns.annotator is not None and len({*names}) < len(names):
@@ -142,16 +161,31 @@ def _refuse_splits_in_labels(table: Table, labels: Sequence[str]) -> None:
         )
 
 
-def _split_by_folder(table: Table, entries: list[Entry]) -> tuple[list[Entry], dict[str, list[str]]]:
-    """Hugging Face takes the splits from the folders. Any other table may list all photos on purpose."""
-    folder_of = [entry.name.rpartition("/")[0] + "/" for entry in entries]
-    split_of = {folder: split_in_path(folder) for folder in {*folder_of}}
-    if None in split_of.values() or not {"train"} < {*split_of.values()}:
-        return entries, {}
-    if Path(table.name).stem == "metadata":
-        return [each._replace(split=str(split_of[folder])) for each, folder in zip(entries, folder_of, strict=True)], {}
-    apart = sorted(folder for folder, split in split_of.items() if split != "train")
-    return entries, {"Photos in these folders are trained on. To hold them out, add a column split": apart}
+def _refuse_several_labels(columns: Columns, labels: Sequence[str]) -> None:
+    """The classes of a run are whatever its folders were called, so its own lists may hold them."""
+    table, first = columns.table, _first_rows(labels)
+    suggested = table.find(headers.SUGGESTED)
+    known = {*table.column(suggested)} if suggested is not None else {*first} if columns.root is not None else set()
+    mentions = Counter(part for label in first for part in {*re.split(r"\s*[;|]\s*", label)})
+
+    def is_several(label: str) -> bool:
+        parts, plain_parts = re.split(r"\s*[,;|+ ]\s*", label), re.split(r"\s*[;|]\s*", label)
+        shares_a_part = len(plain_parts) > 1 and any(mentions[part] > 1 for part in plain_parts)
+        return len(parts) > 1 and (shares_a_part or {*parts} <= first.keys() or bool(re.fullmatch(r"\[.*,.*]", label)))
+
+    several = {row: label for label, row in first.items() if label not in known and is_several(label)}
+    problem = "has several labels in one cell, but a photo takes one. If such a name is one class, join its words by _"
+    refuse_rows(table, problem, dict(sorted(several.items())))
+
+
+def _split_by_folder(entries: list[Entry]) -> list[Entry]:
+    """Photos under `val/` or `test/` are not trained on, unless that is their class or there are no others."""
+    split_of, named = cache(split_in_path), cache(split_named)
+    splits = [split_of(posixpath.dirname(entry.name) + "/") for entry in entries]
+    splits = [None if split == named(entry.label) else split for split, entry in zip(splits, entries, strict=True)]
+    if {*splits} <= {"val", "test"}:
+        return entries
+    return [entry._replace(split=split or entry.split) for entry, split in zip(entries, splits, strict=True)]
 
 
 def _locate(
@@ -204,10 +238,6 @@ def _doubtful_labels(columns: Columns, labels: list[str]) -> dict[str, list[str]
     def named(chosen: Sequence[str]) -> list[str]:
         return name_rows(table, dict(sorted((first[label], label) for label in chosen)))
 
-    def is_combination(label: str) -> bool:
-        parts = re.split(r"\s*[,;|+ ]\s*", label)
-        return len(parts) > 1 and (all(part in first for part in parts) or bool(re.fullmatch(r"\[.*,.*]", label)))
-
     rivals = [name for name in columns.unused if not headers.header_forms(name).isdisjoint(headers.LABEL)]
     gaps = [label for label in first if GAP.fullmatch(label) or (label == "-1" and "0" in first)]
     lone = [label for label, count in Counter(map(str.strip, labels)).items() if label and count == 1]
@@ -217,7 +247,6 @@ def _doubtful_labels(columns: Columns, labels: list[str]) -> dict[str, list[str]
         ),
         f"Labels were read from the column {table.header[columns.labels[0]]!r}, and not from these columns": rivals,
         "Labels look like missing values, but were kept as classes": named(gaps),
-        "Labels look like several labels in one, and each was kept as a class": named([*filter(is_combination, first)]),
     }
     if _is_a_runs(table) and Path(table.name).name != RUN_TEST_LABELS:
         known = {*map(tidy_label, table.column(table.find(headers.SUGGESTED) or 0))}

@@ -1,23 +1,34 @@
-"""A table's cells as text, whether it is a CSV, a list with spaces, JSON lines, Parquet or a pandas table."""
+"""A table's cells as text, whether it is a CSV, a list with spaces, or anything that pandas reads."""
 
 import csv
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.core.cells import from_cell
-from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.errors import NoisyzooError, one_line
 from noisyzoo.data import walk
 from noisyzoo.data.images import IMAGE_SUFFIXES
 from noisyzoo.data.user.headers import ANNOTATOR, KNOWN_HEADERS, header_forms
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet")
-WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
+AS_TYPED = {"dtype": False, "encoding": "utf-8-sig"}
+PANDAS_READERS: dict[str, tuple[str, dict[str, Any]]] = {
+    ".json": ("read_json", AS_TYPED),
+    ".parquet": ("read_parquet", {}),
+    **dict.fromkeys((".jsonl", ".ndjson"), ("read_json", AS_TYPED | {"lines": True})),
+    **dict.fromkeys(
+        (".xlsx", ".xlsm"), ("read_excel", {"sheet_name": None, "header": None, "dtype": object, "na_filter": False})
+    ),
+}
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *PANDAS_READERS)
+UNREAD_FORMATS = {".xml": "XML", ".mat": "MATLAB data"} | dict.fromkeys(
+    (".xls", ".ods", ".numbers"), "a kind of workbook"
+)
 MAX_BYTES, MAX_VOTES = 500_000_000, 5_000_000
 DELIMITERS = "\t;|,"
 HEAD_LINES = 100
@@ -53,15 +64,11 @@ class Table:
 def read_table(path: Path, headers: Collection[str] = ()) -> Table:
     """`headers` are column names that the user has given, which help to find the header row."""
     suffix = path.suffix.lower()
-    if suffix in WORKBOOK_SUFFIXES:
-        raise NoisyzooError(f'{path} is a workbook. Save it as "CSV UTF-8", and give that file.')
-    if suffix == ".json":
-        raise NoisyzooError(f"{path} is JSON. Give a CSV, or a .jsonl file with one object for each photo on a line.")
+    if suffix in UNREAD_FORMATS:
+        raise NoisyzooError(f'{path} is {UNREAD_FORMATS[suffix]}, which is not read. Save it as .xlsx or "CSV UTF-8".')
     require_readable_size(path)
     try:
-        if suffix == ".parquet":
-            return _read_parquet(path)
-        return _read_json_lines(path) if suffix in (".jsonl", ".ndjson") else _read_text(path, headers)
+        return _read_with_pandas(path, headers) if suffix in PANDAS_READERS else _read_text(path, headers)
     except UnicodeDecodeError:
         raise NoisyzooError(f'{path} is not UTF-8 text. Give a folder, or a table saved as "CSV UTF-8".') from None
 
@@ -88,37 +95,28 @@ def table_of(frame: Any, name: str = "the table") -> Table:
     return Table(name, header, rows, lines)
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_with_pandas(path: Path, headers: Collection[str]) -> Table:
+    import pandas  # not at the top, since hubconf.py does without it
+
+    reader, options = PANDAS_READERS[path.suffix.lower()]
     try:
-        from pyarrow import ArrowException, parquet
+        content = getattr(pandas, reader)(path, **options)
     except ImportError:
         raise NoisyzooError(f"Reading {path} needs pyarrow. Install it, or save the table as a CSV.") from None
-    try:
-        with parquet.ParquetFile(path) as file:
-            _check_length(path, file.metadata.num_rows, file.schema_arrow.names)
-            return _from_records(path, dict(enumerate(file.read().to_pylist(), 1)))
-    except (ArrowException, OSError) as error:
-        raise NoisyzooError(f"{path} is not a readable Parquet file: {error}") from None
-
-
-def _read_json_lines(path: Path) -> Table:
-    records = {}
-    with path.open(encoding="utf-8-sig") as file:
-        for line, text in enumerate(file, 1):
-            if not text.strip():
-                continue
-            try:
-                records[line] = {**json.loads(text)}
-            except (ValueError, TypeError, RecursionError):
-                raise NoisyzooError(f"Row {line} of {path} is not one whole JSON object.") from None
-            if len(records) == 1:
-                _check_length(path, _count_lines(path), [*records[line]])
-    return _from_records(path, records)
-
-
-def _from_records(path: Path, records: dict[int, dict[str, Any]]) -> Table:
-    header = [*dict.fromkeys(key for record in records.values() for key in record)]
-    return Table(str(path), header, [[_text(each.get(key)) for key in header] for each in records.values()], [*records])
+    except Exception as error:  # each reader fails in its own way
+        shape = " with one object for each photo" * (reader == "read_json")
+        raise NoLabelsError(f"{path} is not a readable table{shape}: {one_line(error)}") from error
+    if not isinstance(content, dict):
+        counted = content.index.name is None and content.index.dtype.kind == "i"
+        return table_of(content.set_axis(content.index + 1) if counted else content, str(path))
+    sheets = {name: table_of(sheet).rows for name, sheet in content.items() if sheet.shape[1] > 1}
+    sheets = {name: rows for name, rows in sheets.items() if any(map(_names_photo, rows[:HEAD_LINES]))} or sheets
+    if len(sheets) > 1:
+        raise NoisyzooError(f"{path} has the sheets {', '.join(map(repr, sheets))}. Keep the labels in one alone.")
+    rows = next(iter(sheets.values()), [])
+    first_row, header, width = _find_header(rows[:HEAD_LINES], headers)
+    numbered = {line: row for line, row in enumerate(rows[first_row:], first_row + 1) if "".join(row).strip()}
+    return Table(str(path), header or [str(number + 1) for number in range(width)], [*numbered.values()], [*numbered])
 
 
 def _text(value: Any) -> str:
@@ -127,12 +125,16 @@ def _text(value: Any) -> str:
         return _text(value[0]) if value else ""
     if isinstance(value, float):  # one gap turns a column of whole numbers into floats
         return "" if value != value else str(int(value) if value.is_integer() else value)
-    return "" if value is None else str(value) if isinstance(value, str | int | Path) else Several(str(value)[:100])
+    if isinstance(value, str | int | Path | date | time):
+        return str(value)
+    return "" if value is None else Several(str(value)[:100])
 
 
 def _read_text(path: Path, headers: Collection[str]) -> Table:
     with path.open(encoding="utf-8-sig") as file:
         head = [*islice(iter(lambda: file.readline(50_000), ""), HEAD_LINES)]
+        if "".join(head).lstrip().startswith("<?xml"):
+            raise NoLabelsError(f'{path} is XML, which is not read. Save it as .xlsx or "CSV UTF-8".')
         delimiter = _delimiter(head)
         first_row, header, width = _find_header([next(_split([line], delimiter)) for line in head], headers)
         if not width:

@@ -1,0 +1,108 @@
+"""Measuring a checkpoint on labelled images that it has not learnt."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from noisyzoo.checkpoints.learnt import Learnt
+from noisyzoo.checkpoints.locate import recorded_accuracy
+from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.core.steps import Steps
+from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark, read_copy
+from noisyzoo.data.class_names import match_classes
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.listing import tidy_label, warn_of
+from noisyzoo.data.user.read import list_user_data
+from noisyzoo.data.user.survey import open_photos
+from noisyzoo.data.walk import walk_folder
+from noisyzoo.inference.predictor import Predictor
+from noisyzoo.reports.scores import draw_confusion, score_logits
+
+NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The accuracies and the calibration error are in percent."""
+
+    images: int
+    test_accuracy: float
+    top5_accuracy: float
+    calibration_error: float
+    class_accuracy: dict[str, float]
+    recorded_accuracy: float | None
+    learnt_images: int | None  # which were left out; None where the model has no record of what it learnt
+
+
+def measure(predictor: Predictor, data: Any, plot: Path | None, steps: Steps, **hints: Any) -> Evaluation:
+    test = photos_to_measure(predictor, data, steps, **hints)
+    record = None if test.sketches is None else Learnt.load(predictor.folder)
+    if (
+        test.splits[0] == "val"
+        and not record
+        and (predictor.recipe.get("audit") or predictor.recipe.get("protocol") == "fit")
+    ):
+        raise NoisyzooError("fit learns the validation photos too, so they cannot measure its model. Give test photos.")
+    new = np.flatnonzero(~np.isin(test.digests, record.digests)) if record else np.arange(len(test))
+    fresh, counted = test.take(new), np.ones(len(new), bool)
+    if len(new):
+        logits, features = zip(
+            *predictor.outputs(fresh.images, with_features=bool(record and record.features is not None)), strict=True
+        )
+        if record:
+            counted = ~record.among(fresh, None if features[0] is None else torch.cat(features))
+    if not counted.any():
+        raise NoisyzooError(f"The model has learnt all {len(test):,} of these photos or their copies. Give others.")
+    labels = fresh.labels[counted]
+    scores, predicted = score_logits([torch.cat(logits)[counted]], labels, predictor.class_names)
+    if plot:
+        draw_confusion(labels, predicted, predictor.class_names, plot)
+    learnt = len(test) - len(labels) if record or test.sketches is None else None
+    return Evaluation(**scores, recorded_accuracy=recorded_accuracy(predictor.folder), learnt_images=learnt)
+
+
+def photos_to_measure(predictor: Predictor, data: Any, steps: Steps, **hints: Any) -> Photos:
+    """The test images of the checkpoint's benchmark, or those that `data` holds, labelled in the model's order."""
+    dataset, photos = predictor.recipe.get("dataset", "custom"), None
+    folder = Path(data).expanduser() if isinstance(data, str | os.PathLike) and not any(hints.values()) else None
+    if dataset in BENCHMARKS and folder and not folder.is_file():
+        photos = read_copy(BENCHMARKS[dataset](), data_roots(folder)[0], train=False, is_named=True)
+    if (
+        dataset in BENCHMARKS
+        and not photos
+        and (data is None or (folder and folder.is_dir() and not walk_folder(folder).images))
+    ):
+        photos = load_benchmark(dataset, folder, train=False)
+    if data is None and not photos:
+        raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
+    test = photos.parts["test"] if photos else _labelled_photos(predictor, data, steps, hints)
+    positions = _positions(test.class_names, predictor.class_names, dataset in BENCHMARKS)
+    return replace(test, class_names=tuple(predictor.class_names), labels=torch.tensor(positions)[test.labels])
+
+
+def _labelled_photos(predictor: Predictor, data: Any, steps: Steps, hints: dict[str, Any]) -> Photos:
+    """The test split, else the validation split, else all."""
+    listing = list_user_data(data, **hints)
+    wanted = next((split for split in ("test", "val") if split in listing.splits), "train")
+    rows = [row for row, split in enumerate(listing.splits) if split == wanted]
+    if others := len(listing.splits) - len(rows):
+        steps.say(f"Measuring the {wanted} split, and not the {others:,} other photos")
+    classes = sorted({tidy_label(listing.labels[row]) for row in rows} - {""})
+    warn_of((photos := open_photos(listing, classes, steps, rows, predictor.grey_range)).notes)
+    return photos
+
+
+def _positions(names: Sequence[str], known: list[str], of_benchmark: bool) -> list[int]:
+    """Always by name. Only a benchmark's classes are known well enough to be recognised in other spellings."""
+    if not (unknown := [name for name in names if name not in known]):
+        return [*map(known.index, names)]
+    if of_benchmark and (positions := match_classes(names, known)):
+        return positions
+    unseen = [name for name in known if name not in names]
+    advice = f" Use its own names, such as {', '.join(map(repr, unseen[:NAMES_SHOWN]))}." if unseen else ""
+    raise NoisyzooError(f"The model does not know the classes {', '.join(map(repr, unknown[:NAMES_SHOWN]))}.{advice}")

@@ -1,0 +1,72 @@
+"""A run's figures as the terminal shows them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from noisyzoo.data.user.listing import printable
+
+CLASSES_SHOWN = 5
+IN_BRIEF = {"loss": "loss {:.3f}", "test_accuracy": "test {:.2f}%", "holdout_accuracy": "held out {:.2f}%"}
+IN_BRIEF |= {"kept": "kept {:.0%}", "estimated_noise": "noise {:.0%}"}
+
+
+def in_brief(metrics: dict[str, Any]) -> str:
+    return "  ".join(form.format(metrics[key]) for key, form in IN_BRIEF.items() if key in metrics)
+
+
+def summary(folder: Path, results: dict[str, Any], published: str = "") -> str:
+    lines = [*_accuracy(results), *[f"Published for these settings: {published}"] * bool(published)]
+    if "strays" in results:
+        lines += [*_labels(results), *_other_faults(results), f"Review them in {folder / 'report.html'}"]
+    elif reason := results.get("labels_not_judged_because"):
+        lines.append(f"No label is flagged. {reason}")
+    else:
+        lines.append(f"Suspect labels: {results['suspects']:,}, at the top of labels.csv")
+    return "\n".join(map(printable, [*lines, f"The model and labels.csv are in {folder}"]))
+
+
+def _accuracy(results: dict[str, Any]) -> Iterator[str]:
+    if "test_accuracy" in results:
+        last_ten = (
+            ""
+            if "strays" in results
+            else f" after the last epoch ({results['test_accuracy_last10']:.2f}% over the last ten)"
+        )
+        yield f"Test accuracy: {results['test_accuracy']:.{2 if last_ten else 1}f}%{last_ten}"
+    if leaked := results.get("leaked_test_photos"):
+        yield f"  Not counted, being near-copies of learnt photos: {leaked:,} of {results['test_samples']:,}"
+    if "holdout_accuracy" in results:
+        yield f"Agreement with held-out labels: {results['holdout_accuracy']:.1f}%"
+        yield "  The true accuracy is higher if their errors are random, and lower if a model like this one made them"
+    elif "test_accuracy" not in results:
+        yield "Accuracy was not measured: too few photos could be held out"
+
+
+def _labels(results: dict[str, Any]) -> Iterator[str]:
+    verified = f", and {results['verified']:,} are verified" * bool(results["verified"])
+    yield f"Suspect labels: {results['suspects']:,} of {results['scored_samples']:,}{verified}"
+    rates, (low, high) = results["estimated_noise_by_class"], results["estimated_noise_range"]
+    noisiest = [name for name in sorted(rates, key=rates.get, reverse=True)[:CLASSES_SHOWN] if rates[name] >= 0.005]
+    highest = "; highest in " * bool(noisiest) + ", ".join(f"{name} {rates[name]:.0%}" for name in noisiest)
+    yield f"Estimated noise: {results['estimated_noise']:.0%} (between {low:.0%} and {high:.0%}){highest}"
+    if results["estimated_noise_warnings"]:
+        yield "  This estimate is unreliable; notes.txt says why"
+    elif not results["suspects"] or high < 0.05:
+        yield "  Wrong labels that the model believes, such as its own accepted suggestions, cannot be seen"
+    if doubtful := results.get("doubtful_test_labels"):
+        yield f"Doubtful test labels: {doubtful:,} of {results['test_samples']:,}, in test_labels.csv"
+    if annotators := results.get("annotators"):
+        yield f"Annotators: {annotators:,}, with their reliability in annotators.csv"
+
+
+def _other_faults(results: dict[str, Any]) -> Iterator[str]:
+    left_out = f", of which {results['strays_left_out']:,} were left out of training" * bool(results["strays_left_out"])
+    yield f"Photos that look like none of the classes: {results['strays']:,}{left_out}"
+    details = (
+        f", with {results['photos_in_copy_groups']:,} photos; labels differ in {results['conflicting_copy_groups']:,}"
+    )
+    yield f"Groups of near-copies: {results['copy_groups']:,}" + details * bool(results["copy_groups"])
+    if pairs := [" and ".join(pair) for pair in results["look_alike_classes"]]:
+        more = f"; and {len(pairs) - CLASSES_SHOWN} more pairs" * (len(pairs) > CLASSES_SHOWN)
+        yield f"Classes that the photos hardly tell apart: {'; '.join(pairs[:CLASSES_SHOWN])}{more}"

@@ -1,0 +1,102 @@
+"""What an audit found, in figures, notes and files. Only the figures are published: the rest names the photos."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from noisyzoo.core.cells import write_csv
+from noisyzoo.data.user.listing import Note, notes_about
+from noisyzoo.data.user.read import conflicts
+from noisyzoo.data.user.table_listing import RUN_LABELS, RUN_TEST_LABELS, TEST_FILE
+from noisyzoo.reports.labels import write_labels
+from noisyzoo.review.findings import Findings
+from noisyzoo.review.page import write_review_page
+from noisyzoo.runs.audit import Audit
+from noisyzoo.scoring.judge import MIN_CLASS_SIZE
+
+
+def audit_results(audit: Audit) -> dict[str, Any]:
+    photos, suspect, copies = audit.photos, audit.verdict.suspect, audit.photos.copies()
+    scored, test, names = photos.rows("train", "val"), photos.rows("test"), photos.class_names
+    sizes, doubts = (np.bincount(photos.labels[scored], each) for each in (None, audit.verdict.scores[scored]))
+    results = audit.verdict.results | {
+        "estimated_noise": round(audit.noise.rate, 4),
+        "estimated_noise_range": [round(end, 4) for end in audit.noise.range],
+        "estimated_noise_warnings": [*audit.noise.distrust],
+        "estimated_noise_by_class": {names[k]: round(float(doubts[k] / sizes[k]), 4) for k in np.flatnonzero(sizes)},
+        "scored_samples": len(scored),
+        "suspects": int(suspect[scored].sum()),
+        "verified": int(photos.verified[scored].sum()),
+        "strays": int(audit.stray.sum()),
+        "strays_left_out": int(audit.sure_stray.sum()),
+        "copy_groups": len(copies),
+        "photos_in_copy_groups": sum(map(len, copies)),
+        "conflicting_copy_groups": len(conflicts(photos)),
+        "look_alike_classes": [[names[one], names[other]] for one, other in audit.look_alikes],
+    }
+    results |= {"doubtful_test_labels": int(suspect[test].sum())} if len(test) else {}
+    return results | ({"annotators": len(audit.annotators)} if audit.annotators else {})
+
+
+def label_warnings(audit: Audit) -> list[Note]:
+    """Where the flags are not to be trusted."""
+    named, scored = np.array(audit.photos.class_names, object), audit.photos.rows("train", "val")
+    labels = audit.photos.labels[scored]
+    sizes, flagged = (
+        np.bincount(each, minlength=len(named)) for each in (labels, labels[audit.verdict.suspect[scored]])
+    )
+    findings = {
+        f"Classes with under {MIN_CLASS_SIZE} photos are too small to judge, and none of their labels is flagged": [
+            *named[(sizes > 0) & (sizes < MIN_CLASS_SIZE)]
+        ],
+        "Most labels of these classes are flagged. Check that the model does not mistake them for another class": [
+            *named[flagged > sizes / 2]
+        ],
+    }
+    return [*map(Note, audit.noise.distrust), *notes_about(findings)]
+
+
+def other_faults(audit: Audit) -> list[Note]:
+    names, classes = audit.photos.names, audit.photos.class_names
+    findings = {
+        "Photos of none of the classes were left out of training": [*names[audit.sure_stray]],
+        "Photos may be of none of the classes, and were kept": [*names[audit.stray & ~audit.sure_stray]],
+        "Near-copies have different labels": conflicts(audit.photos),
+        "The photos hardly tell these classes apart": [f"{classes[a]} and {classes[b]}" for a, b in audit.look_alikes],
+    }
+    return notes_about(findings)
+
+
+def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:
+    photos, test = audit.photos, audit.photos.rows("test")
+    copy_group = np.full(len(photos), "", object)
+    for number, rows in enumerate(photos.copies(), 1):
+        copy_group[rows] = number
+    further: dict[str, Any] = {
+        "stray": audit.stray.astype(int),
+        "copy_group": copy_group,
+        "verified": photos.verified.astype(int),
+    }
+    further |= {"split": photos.splits, "root": str(photos.root or "")}
+    if len(test):
+        write_labels(folder / RUN_TEST_LABELS, photos, audit.verdict, test, **further)
+    further[TEST_FILE] = str((folder / RUN_TEST_LABELS).absolute()) if len(test) else ""
+    write_labels(folder / RUN_LABELS, photos, audit.verdict, photos.rows("train", "val"), **further)
+    if audit.annotators:
+        columns = dict(zip(("annotator", "votes", "reliability"), zip(*audit.annotators, strict=True), strict=True))
+        write_csv(folder / "annotators.csv", columns, float_format="%.4f")
+    findings = Findings(
+        photos=photos,
+        scores=audit.verdict.scores.numpy(),
+        suspect=audit.verdict.suspect.numpy() & ~audit.sure_stray,  # the page has a view of its own for strays
+        guesses=audit.guesses,
+        features=audit.features.numpy(),
+        stray=audit.stray,
+        stray_scores=-audit.likeness,
+        look_alikes=audit.look_alikes,
+        notes=[*photos.notes, *label_warnings(audit)],
+        results=results,
+    )
+    write_review_page(folder / "report.html", findings)

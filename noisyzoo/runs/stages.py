@@ -1,0 +1,129 @@
+"""The stages before training: photos, features, groups, the cut and the audit. Each is made when it is first needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisyzoo.checkpoints.format import read_start
+from noisyzoo.checkpoints.learnt import Learnt
+from noisyzoo.core.processes import one_process_first
+from noisyzoo.core.settings import Settings
+from noisyzoo.core.steps import Steps
+from noisyzoo.data.photos import Photos
+from noisyzoo.data.sampling import Cut, cut, cut_down, stratified_sample
+from noisyzoo.data.user.listing import Note, notes_about, warn_of
+from noisyzoo.features.backbone import Backbone
+from noisyzoo.features.cache import FeatureCache
+from noisyzoo.runs.audit import Audit, audit_photos, judge_rows
+from noisyzoo.runs.audit_files import label_warnings
+from noisyzoo.runs.course import Course
+from noisyzoo.runs.noisy_labels import with_noise
+from noisyzoo.scoring.mirroring import mirroring_keeps_classes
+from noisyzoo.scoring.near_copies import group_copies
+from noisyzoo.training.build import load_backbone
+
+# These stages depend on no other settings, so runs that agree in these share them.
+DECIDING = (
+    *("noise", "seed", "subset", "samples_per_class", "holdout", "trial", "audit"),
+    *("model", "model_args", "pretrained", "weights", "frozen", "image_size", "resize"),
+)
+MIRROR_SAMPLE, HIGHEST_ESTIMATE = 600, 0.9
+
+
+@dataclass
+class Stages:
+    given: Photos
+    settings: Settings
+    device: torch.device
+    steps: Steps
+    root: Path | None = None  # where a benchmark's other files are
+    matrix: np.ndarray | None = None  # of the noise; a run that is resumed supplies its own
+
+    @cached_property
+    def noisy(self) -> Photos:
+        photos, self.matrix = with_noise(self.given, self.settings, self.root, self.device, self.matrix)
+        return photos
+
+    @cached_property
+    def sample(self) -> Photos:
+        is_whole = not (self.settings.subset or self.settings.samples_per_class)
+        return self.noisy if is_whole else cut_down(self.noisy, self.settings)
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        return load_backbone(self.settings, len(self.given.class_names), self.device)
+
+    @cached_property
+    def features(self) -> Tensor | None:
+        if not (self.settings.frozen or self.settings.audit):
+            return None
+        sample = self.sample
+        with one_process_first():
+            cache = FeatureCache(self.backbone)
+            features = cache.features(sample.images, self.steps, sample.digests)
+        self.steps.say(cache.describe())
+        return features
+
+    @cached_property
+    def photos(self) -> Photos:
+        """With near-copies grouped. A benchmark has no sketches, and keeps the splits that its figures are for."""
+        photos = self.sample
+        if photos.sketches is None:
+            return photos
+        return replace(photos, groups=group_copies(photos.sketches, self.features, photos.groups))
+
+    @cached_property
+    def learnt_before(self) -> Learnt | None:
+        """What the starting weights have learnt. The head of a frozen run is not carried over."""
+        if not self.settings.weights_folder or self.photos.sketches is None:
+            return None
+        recipe = read_start(folder := Path(self.settings.weights_folder)).get("recipe", {})
+        return None if recipe.get("frozen") and not recipe.get("weights") else Learnt.load(folder)
+
+    @cached_property
+    def cut(self) -> Cut:
+        known = self.learnt_before.among(self.photos) if self.learnt_before else np.zeros(len(self.photos), bool)
+        learnt = (
+            "The starting weights have learnt these photos, so none measures the run, and their wrong labels look right"
+        )
+        warn_of(notes_about({learnt: [*self.photos.names[known]]}))
+        return cut(self.photos, self.settings, known)
+
+    @cached_property
+    def audit(self) -> Audit:
+        assert self.features is not None
+        self.steps.say("Auditing the photos")
+        warn_of(label_warnings(audit := audit_photos(self.photos, self.features, self.cut)))
+        return audit
+
+    @cached_property
+    def noise_rate(self) -> float:
+        """The share of the labels to be learnt that seems wrong, for the methods that need one."""
+        assert self.features is not None
+        if self.settings.audit:
+            return round(max(0.0, 1 - float(self.audit.first.beliefs.values.amax(1).mean())), 2)
+        estimate = judge_rows(self.photos, self.features, self.photos.rows("train"))[0].estimate
+        rate = round(min(estimate.rate, HIGHEST_ESTIMATE), 2)
+        self.steps.say(f"About {rate:.0%} of the labels seem wrong. Methods that need a rate get that.")
+        warn_of(
+            [Note(f"{reason} If you know the rate, give it with --set noise_rate=R.") for reason in estimate.distrust]
+        )
+        return rate
+
+    def course(self, flip: bool | None) -> Course:
+        flip = self._may_be_mirrored() if flip is None else flip
+        if not self.settings.audit:
+            return Course(self.cut.train, self.cut.holdout, self.cut.test, flip)
+        return Course(self.audit.first.rows, self.audit.holdout, self.cut.test, flip, self.audit.first.beliefs)
+
+    def _may_be_mirrored(self) -> bool:
+        """Letters and arrows may not."""
+        assert self.features is not None
+        rows = self.cut.train[stratified_sample(self.photos.labels[self.cut.train], MIRROR_SAMPLE, seed=0)]
+        sample = self.photos.take(rows)
+        mirrored = FeatureCache(self.backbone, mirrored=True).features(sample.images, self.steps, sample.digests)
+        return mirroring_keeps_classes(self.features[rows], mirrored, sample.labels)
