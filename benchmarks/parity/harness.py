@@ -244,13 +244,14 @@ def their_side() -> Iterator[None]:
 
 
 @contextmanager
-def backward_losses() -> Iterator[list[float]]:
-    """The value of everything on which `.backward()` is called."""
+def backward_losses(watch: Callable[[dict[str, Any]], None] = lambda variables: None) -> Iterator[list[float]]:
+    """The value of everything on which `.backward()` is called. `watch` is shown the caller's variables."""
     losses: list[float] = []
     backward = Tensor.backward
 
     def record(loss: Tensor, *arguments: Any, **options: Any) -> None:
         losses.append(loss.item())
+        watch(local_variables())
         backward(loss, *arguments, **options)
 
     with patched((Tensor, "backward", record)):
@@ -334,7 +335,7 @@ class Loop:
                 strategy.refit(torch.stack([self.predict(each, epoch) for each in networks]).squeeze(0), data.labels)
             for batch in self.batches(epoch):
                 optimizer.zero_grad()
-                (loss := strategy.step(networks, batch)).backward()
+                (loss := self.step(batch)).backward()
                 if self.clip_grad:
                     nn.utils.clip_grad_norm_(nn.ModuleList(networks).parameters(), self.clip_grad)
                 optimizer.step()
@@ -345,6 +346,9 @@ class Loop:
 
     def new_network(self, seed: int) -> nn.Module:
         return tiny_network(self.data.num_classes, seed)
+
+    def step(self, batch: noisyzoo.Batch) -> Tensor:
+        return self.strategy.step(self.networks, batch)
 
     def batches(self, epoch: int) -> Iterable[noisyzoo.Batch]:
         views = [self.data.view(epoch, number) for number in range(len(self.strategy.views))]
@@ -371,6 +375,23 @@ class Comparison:
     def replay(self) -> Trace:
         with our_side():
             return self.ours()
+
+
+def architecture(name: str, case: str, theirs: Callable[[Path], nn.Module], size: int = 32, **args: Any) -> Comparison:
+    """Two networks' outputs under the same weights, and the bounds within which each draws its first weights."""
+
+    def trace(build: Callable[[], nn.Module]) -> Trace:
+        with patched((Tensor, "uniform_", lambda tensor, low, high, **_: tensor.fill_(high))):
+            network = build()
+        bounds = sorted(value.flatten()[0].item() for value in network.state_dict().values() if value.ndim > 1)
+        return {"bounds": bounds} | architecture_trace(network, size)
+
+    return Comparison(
+        name,
+        case,
+        lambda: trace(lambda: noisyzoo.create_model(name, **args)),
+        lambda checkout: trace(lambda: theirs(checkout)),
+    )
 
 
 def thinned(trace: Trace) -> Trace:
