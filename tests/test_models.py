@@ -29,6 +29,15 @@ def test_densenet_standardises_each_image():
     assert model(torch.ones(1, 3, 16, 16)).isfinite().all()
 
 
+@pytest.mark.parametrize("raw_shortcut", [False, True])
+def test_what_the_identity_shortcut_of_preact_resnet18_carries(raw_shortcut):
+    block = noisyzoo.create_model("preact_resnet18", raw_shortcut=raw_shortcut).features[3]
+    torch.nn.init.zeros_(block.residual[-1].weight)
+    features = torch.randn(2, 64, 4, 4)
+    activated = torch.nn.functional.batch_norm(features, None, None, training=True).relu()
+    torch.testing.assert_close(block(features), features if raw_shortcut else activated)
+
+
 def test_names():
     assert noisyzoo.create_model("resnet18", num_classes=3).fc.out_features == 3
     assert noisyzoo.list_models("dense*") == ["densenet25"]

@@ -4,6 +4,8 @@ from timm.layers import SelectAdaptivePool2d
 from timm.models import build_model_with_cfg
 from torch import Tensor, nn
 
+CIFAR_STATISTICS = {"mean": (0.4914, 0.4822, 0.4465), "std": (0.247, 0.2435, 0.2616)}
+
 
 def small_image_cfg(first_conv: str, **overrides: Any) -> dict[str, Any]:
     """Everything is spelt out, because timm fills gaps with ImageNet's values."""
@@ -21,6 +23,14 @@ def small_image_cfg(first_conv: str, **overrides: Any) -> dict[str, Any]:
 
 def build(network: type[nn.Module], name: str, pretrained: bool, arguments: dict[str, Any]) -> nn.Module:
     return build_model_with_cfg(network, name, pretrained, **arguments)
+
+
+def init_kaiming(layer: nn.Module) -> None:
+    """He's uniform weights for a convolution, and Glorot's for a linear layer."""
+    if isinstance(layer, nn.Conv2d):
+        nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+    elif isinstance(layer, nn.Linear):
+        nn.init.xavier_uniform_(layer.weight)
 
 
 class Standardize(nn.Module):
