@@ -63,7 +63,7 @@ def test_matches_a_literal_reading(seed, robust, window, penalty, hard):
 @pytest.mark.parametrize("mix_robust", [False, True])
 def test_mixup_variant_matches_a_literal_reading(mix_robust):
     strategy = create_strategy(
-        "complementary_mixup", num_samples=N, num_classes=C, warmup=WARMUP, mix_robust=mix_robust
+        "complementary_mixup", num_samples=N, num_classes=C, warmup=WARMUP, easy_fraction=0.7, mix_robust=mix_robust
     )
     strategy.mixer, network, memory = FixedMixer(), linear(), defaultdict(list)
     for epoch, first, labels, indices in visits(3, 8):
@@ -73,7 +73,7 @@ def test_mixup_variant_matches_a_literal_reading(mix_robust):
         if epoch < WARMUP:
             expected = warmup_loss(probs, labels)
         else:
-            easy = lowest([entropy(p) for p in means], 9)
+            easy = sorted(lowest([entropy(p) for p in means], 7))
             images, targets = (
                 blend([*first[easy], *second[easy]]),
                 blend([ONE_HOT[means[k].argmax()] for k in easy] * 2),
@@ -86,3 +86,21 @@ def test_mixup_variant_matches_a_literal_reading(mix_robust):
         assert_same(strategy.step(network, Batch([first, second], labels, indices)), expected, network.weight)
     with pytest.warns(UserWarning, match="cannot be mixed"):
         strategy(first, labels, indices)
+
+
+@pytest.mark.parametrize(("fraction", "size", "count"), [(0.9, 100, 91), (0.6, 100, 60), (0.9, 128, 116), (1.0, 8, 8)])
+def test_the_easy_set_is_rounded_as_in_the_authors_code(fraction, size, count):
+    strategy = create_strategy("complementary", num_samples=size, num_classes=C, warmup=0, easy_fraction=fraction)
+    strategy.set_epoch(0)
+    logits = torch.randn(size, C)
+    strategy(logits, logits.argmax(1), torch.arange(size))
+    assert strategy.selected.sum() == count
+
+
+def test_another_robust_loss_is_blended_over_the_two_mixed_labels():
+    strategy = create_strategy("complementary_mixup", num_samples=N, num_classes=C, robust_loss="gce")
+    _, logits, labels, _ = next(visits(0, 1))
+    actual = strategy.mixed_loss(strategy.robust_loss, logits.log_softmax(1), labels, FixedMixer()(B)).mean()
+    rows = enumerate(logits.softmax(1))
+    expected = mean(0.7 * ROBUST["gce"](p, labels[k]) + 0.3 * ROBUST["gce"](p, labels[k - 1]) for k, p in rows)
+    assert_same(actual, expected, logits)

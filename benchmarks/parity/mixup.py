@@ -1,4 +1,4 @@
-"""mixup against facebookresearch/mixup-cifar10, whose whole `train.py` is run."""
+"""mixup and `preact_resnet18` against facebookresearch/mixup-cifar10, whose whole `train.py` is run."""
 
 import sys
 from functools import partial
@@ -37,6 +37,11 @@ COMPARISONS = [
     )
     for alpha in (1.0, 8.0)
 ]
+COMPARISONS.append(
+    harness.architecture(
+        "preact_resnet18", "32 pixels", lambda checkout: harness.run_script(checkout / "models/resnet.py").ResNet18()
+    )
+)
 
 if __name__ == "__main__":
     harness.main("facebookresearch/mixup-cifar10", COMPARISONS)

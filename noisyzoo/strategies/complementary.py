@@ -63,7 +63,7 @@ class Complementary(Strategy):
             if self.phase == 1:
                 self.predictions.append(indices, log_probs.exp())
             return self.warmup_loss(log_probs, labels)
-        pseudo_labels, _, easy, hard = self.split(log_probs.exp(), labels, indices)
+        pseudo_labels, easy, hard = self.split(log_probs.exp(), labels, indices)
         loss = weighted_mean(cross_entropy(logits, pseudo_labels, reduction="none"), easy)
         if self.robust_loss is not None:
             loss = loss + self.alpha * weighted_mean(self.robust_loss.per_sample(log_probs, labels), hard)
@@ -76,16 +76,20 @@ class Complementary(Strategy):
             losses = losses + (log_probs.exp() * log_probs).sum(-1)
         return losses.mean()
 
+    def easy_count(self, size: int) -> int:
+        """Rounded as in the authors' code, where floating point makes 0.9 of 100 come to 91."""
+        return max(1, size - int(size * (1 - self.easy_fraction)))
+
     @torch.no_grad()
-    def split(self, probs: Tensor, labels: Tensor, indices: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Pseudo-labels, entropies, and the easy and hard masks, from earlier visits; then record this one."""
+    def split(self, probs: Tensor, labels: Tensor, indices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Pseudo-labels, and the easy and hard masks, from earlier visits; then record this one."""
         mean = self.predictions.mean(indices, default=probs)
         self.predictions.append(indices, probs)
         pseudo_labels, doubt = mean.argmax(-1), entropy(mean)
-        easy = smallest(doubt, self.easy_fraction)
+        easy = doubt.argsort(stable=True).argsort() < self.easy_count(len(doubt))
         hard = torch.ones_like(easy) if self.hard_fraction == 1 else smallest(-doubt, self.hard_fraction)
         self.remember(self.selected, indices, easy & (pseudo_labels == labels))
-        return pseudo_labels, doubt, easy, hard
+        return pseudo_labels, easy, hard
 
     def diagnostic(self, labels: Tensor) -> Diagnostic:
         uniform = torch.full((1, 1), 1 / self.num_classes, device=labels.device)

@@ -5,12 +5,14 @@ import torch
 from torch import Tensor
 
 from noisyzoo.core.method import Task
-from noisyzoo.losses.classic import MeanAbsoluteError
+from noisyzoo.losses import Loss
+from noisyzoo.losses.classic import MeanAbsoluteError, ReverseCrossEntropy
+from noisyzoo.losses.normalized import NceRce
 from noisyzoo.strategies.base import Batch, Networks, View, register_strategy
 from noisyzoo.strategies.complementary import Complementary
 from noisyzoo.strategies.mixing import Mix, Mixer
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
-from noisyzoo.strategies.selection import share_of, weighted_mean
+from noisyzoo.strategies.selection import weighted_mean
 
 
 @register_strategy("complementary_mixup")
@@ -41,26 +43,31 @@ class ComplementaryMixup(Complementary):
         if self.phase < 2:
             return super().step([network], batch)
         size, images, labels = len(batch.labels), torch.cat(list(batch.views[:2])), batch.labels.repeat(2)
-        unmixed = network(images) if self.robust_loss is not None and not self.mix_robust else None
-        first_view = network.peek(batch.views[0]) if unmixed is None else unmixed[:size]
-        pseudo_labels, doubt, _, hard = self.split(first_view.softmax(-1), batch.labels, batch.indices)
+        pseudo_labels, easy, hard = self.split(network.peek(batch.views[0]).softmax(-1), batch.labels, batch.indices)
 
-        easy = doubt.argsort(stable=True)[: share_of(size, self.easy_fraction)]
-        mix = self.mixer(2 * len(easy))
-        targets = mix(one_hot(pseudo_labels[easy].repeat(2), self.num_classes))
-        loss = soft_cross_entropy(network(mix(images[torch.cat([easy, easy + size])])), targets).mean()
+        rows = (~easy).byte().argsort(stable=True)[: self.easy_count(size)]
+        mix = self.mixer(2 * len(rows))
+        targets = mix(one_hot(pseudo_labels[rows].repeat(2), self.num_classes))
+        loss = soft_cross_entropy(network(mix(images[torch.cat([rows, rows + size])])), targets).mean()
         if self.robust_loss is None:
             return loss
-        if unmixed is None:
+        if self.mix_robust:
             mix = self.mixer(2 * size)
-            robust = self.mixed_robust_loss(network(mix(images)).log_softmax(-1), labels, mix)
+            robust = self.mixed_loss(self.robust_loss, network(mix(images)).log_softmax(-1), labels, mix)
         else:
-            robust = self.robust_loss.per_sample(unmixed.log_softmax(-1), labels)
+            robust = self.robust_loss.per_sample(network(images).log_softmax(-1), labels)
         return loss + self.alpha * weighted_mean(robust, hard.repeat(2))
 
-    def mixed_robust_loss(self, log_probs: Tensor, labels: Tensor, mix: Mix) -> Tensor:
-        assert self.robust_loss is not None
-        if isinstance(self.robust_loss, MeanAbsoluteError):
-            return self.robust_loss.scale / 2 * (log_probs.exp() - mix(one_hot(labels, self.num_classes))).abs().sum(-1)
-        own, partner = (self.robust_loss.per_sample(log_probs, each) for each in (labels, labels[mix.partners]))
+    def mixed_loss(self, loss: Loss, log_probs: Tensor, labels: Tensor, mix: Mix) -> Tensor:
+        """The authors put the mixed label into MAE and RCE, which differs from mixing their values."""
+        targets = mix(one_hot(labels, self.num_classes))
+        match loss:
+            case NceRce():
+                nce, rce = (self.mixed_loss(part, log_probs, labels, mix) for part in (loss.first, loss.second))
+                return loss.alpha * nce + loss.beta * rce
+            case MeanAbsoluteError():
+                return loss.scale / 2 * (log_probs.exp() - targets).abs().sum(-1)
+            case ReverseCrossEntropy():
+                return -loss.scale * (log_probs.exp() * targets.log().clamp_min(-loss.steepness)).sum(-1)
+        own, partner = (loss.per_sample(log_probs, each) for each in (labels, labels[mix.partners]))
         return mix.weight * own + (1 - mix.weight) * partner

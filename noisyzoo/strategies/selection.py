@@ -1,15 +1,9 @@
 """Choosing samples with masks, so that shapes stay static."""
 
-import math
-
 import torch
 from torch import Tensor
 
 ROUNDING_SLACK = 1e-4  # 0.6 × 100 must give 60, whichever way floating point errs
-
-
-def share_of(count: int, fraction: float) -> int:
-    return max(1, math.ceil(fraction * count - ROUNDING_SLACK))
 
 
 def smallest(values: Tensor, fraction: float | Tensor, *, within: Tensor | None = None, up: bool = True) -> Tensor:
