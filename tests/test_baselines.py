@@ -92,7 +92,7 @@ def test_coteaching_and_jocor():
     coteaching, jocor = make("coteaching", ramp=3), make("jocor", ramp=3)
     for epoch, logits, labels, indices in visits(0, 5, networks=(2,)):
         coteaching.set_epoch(epoch), jocor.set_epoch(epoch)
-        kept, (first, second) = [10, 8, 7, 6, 6][epoch], (losses_of(each, labels) for each in logits)
+        kept, (first, second) = [8, 7, 6, 6, 6][epoch], (losses_of(each, labels) for each in logits)
         expected = mean(first[k] for k in lowest(second, kept)) + mean(second[k] for k in lowest(first, kept))
         assert_same(coteaching(logits, labels, indices), expected, logits)
         p, q = logits.softmax(2)
@@ -135,7 +135,8 @@ def test_m_correction():
         if epoch >= 2:
             temperature = [1, 0.5005][epoch - 2]
             t = [(1 - w[k]) * ONE_HOT[labels[k]] + w[k] * (unmixed[k] / temperature).softmax(0) for k in range(B)]
-            targets, extra = [(t[k] + t[k - 1]) / 2 for k in range(B)], balance_term(network(torch.stack(mixed)))
+            targets = [(t[k] + t[k - 1]) / 2 for k in range(B)]
+            extra = balance_term(network(torch.stack(mixed))) - math.log(C)
         expected = mean(soft_ce(network(x), t) for x, t in zip(mixed, targets, strict=True)) + extra
         assert_same(strategy.step(network, Batch([images], labels, indices)), expected, network.weight)
 

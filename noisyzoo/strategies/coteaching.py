@@ -31,7 +31,7 @@ class CoTeaching(Strategy):
         return {"ramp": task.scaled(15, of=100)}
 
     def schedule(self, epoch: int) -> None:
-        self.kept_fraction.fill_(1 - self.noise_rate * min(epoch / self.ramp, 1))
+        self.kept_fraction.fill_(1 - self.noise_rate * min((epoch + 1) / self.ramp, 1))  # the authors count from 1
 
     def small_losses(self, losses: Tensor, labels: Tensor) -> Tensor:
         return smallest(losses, self.kept_fraction, within=labels if self.per_class else None, up=False)

@@ -21,7 +21,8 @@ class JoCoR(CoTeaching):
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
         agreement = 0.85 if task.many_classes else 0.65 if task.noise_rate >= 0.8 else 0.9
-        return super().recipe_options(task) | {"agreement": agreement}
+        halved = {"noise_rate": task.noise_rate / 2} if task.noise_kind == "asymmetric" else {}  # as the authors do
+        return super().recipe_options(task) | {"agreement": agreement} | halved
 
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         first, second = log_probs = logits.log_softmax(-1)

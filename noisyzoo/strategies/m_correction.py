@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import torch
@@ -28,7 +29,7 @@ class MCorrection(Strategy):
         *,
         warmup: int = 105,
         bootstrap_from: int = 110,
-        hard_from: int = 199,
+        hard_from: int = 198,
         mixup_alpha: float = 32.0,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
@@ -42,7 +43,7 @@ class MCorrection(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        published = {"warmup": 105, "bootstrap_from": 110, "hard_from": 199}
+        published = {"warmup": 105, "bootstrap_from": 110, "hard_from": 198}
         return {name: task.scaled(epoch, of=300) for name, epoch in published.items()}
 
     def schedule(self, epoch: int) -> None:
@@ -59,15 +60,20 @@ class MCorrection(Strategy):
         losses = cross_entropy(logits.detach().float(), labels, reduction="none").cpu()
         low, high = losses.quantile(torch.tensor([0.05, 0.95]))
         typical = losses[(losses >= low) & (losses <= high)]
-        if len(typical) < 2 or high - low < 1e-6:
+        if len(typical) < 2 or high - low < 2e-5:
             self.table.zero_()  # nothing tells the samples apart, so all are kept
             return
         self.loss_range.copy_(torch.stack([low, high]))
-        self.table.copy_(wrong_probability_table(((typical - low) / (high - low)).clamp(1e-3, 1 - 1e-3)))
+        self.table.copy_(wrong_probability_table(self.rescaled(typical.to(self.table.device))))
+
+    def rescaled(self, losses: Tensor) -> Tensor:
+        """Into (0, 1), with the authors' margins, to which the fit is sensitive."""
+        low, high = self.loss_range[0] + 1e-5, self.loss_range[1]
+        scaled = (losses - low) / (high - low + 1e-6)
+        return scaled.masked_fill(scaled <= 0, 1e-3).masked_fill(scaled >= 1, 1 - 1e-3)
 
     def wrong_probability(self, logits: Tensor, labels: Tensor) -> Tensor:
-        low, high = self.loss_range
-        scaled = (cross_entropy(logits, labels, reduction="none") - low) / (high - low)
+        scaled = self.rescaled(cross_entropy(logits, labels, reduction="none"))
         return self.table[(scaled * TABLE_POINTS).long().clamp(0, TABLE_POINTS - 1)].clamp(1e-4, 1 - 1e-4)
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
@@ -76,12 +82,13 @@ class MCorrection(Strategy):
         if self.phase == 0:
             return soft_cross_entropy(network(mix(images)), mix(given)).mean()
 
-        unmixed = network.evaluate(images)
-        wrong = self.wrong_probability(unmixed, batch.labels)
+        unmixed = network.peek(images) if self.phase == 2 else None
+        wrong = self.wrong_probability(network.evaluate(images), batch.labels)
         self.remember(self.selected, batch.indices, wrong < 0.5)
         own_share = (1 - wrong) / (2 - wrong - wrong[mix.partners])
         logits = network(torch.lerp(images[mix.partners], images, own_share.view(-1, *[1] * (images.ndim - 1))))
-        if self.phase == 1:
+        if unmixed is None:
             return soft_cross_entropy(logits, mix(given)).mean()
         targets = torch.lerp(given, (unmixed / self.temperature).softmax(-1), wrong[:, None])
-        return soft_cross_entropy(logits, (targets + targets[mix.partners]) / 2).mean() + imbalance(logits)
+        from_uniform = imbalance(logits) - math.log(self.num_classes)
+        return soft_cross_entropy(logits, (targets + targets[mix.partners]) / 2).mean() + from_uniform

@@ -27,19 +27,21 @@ def clean_probability(losses: Tensor) -> Tensor:
 
 def wrong_probability_table(scaled_losses: Tensor) -> Tensor:
     """Fit two betas to values in (0, 1), and tabulate the upper one's posterior, held constant past its peak."""
-    values = scaled_losses.detach().cpu().double()
+    values = scaled_losses.detach().cpu().double().clamp(1e-4, 1 - 1e-4)
     a, b, weights = torch.tensor([[1.0, 2.0], [2.0, 1.0], [0.5, 0.5]]).double()[..., None]
 
-    def posterior(points: Tensor) -> Tensor:
-        return (torch.distributions.Beta(a, b).log_prob(points) + weights.log()).softmax(0)
+    def densities(points: Tensor) -> Tensor:
+        return weights * torch.distributions.Beta(a, b).log_prob(points).exp()
 
     for _ in range(10):
-        membership = posterior(values).clamp_min(1e-12)
+        membership = densities(values).clamp_min(1e-12)
+        membership = membership / membership.sum(0)
         mass = membership.sum(1, keepdim=True)
         mean = (membership * values).sum(1, keepdim=True) / mass
         variance = ((membership * (values - mean) ** 2).sum(1, keepdim=True) / mass).clamp_min(1e-8)
         a = mean * (mean * (1 - mean) / variance - 1).clamp_min(1e-3)
         b, weights = a * (1 - mean) / mean, mass / mass.sum()
-    table = posterior(torch.linspace(1e-3, 1 - 1e-3, TABLE_POINTS, dtype=torch.float64))[1]
+    lower, upper = densities(torch.linspace(1e-12, 1 - 1e-12, TABLE_POINTS, dtype=torch.float64))
+    table = upper / (lower + upper + 1e-12)
     table[table.argmax() :] = table.max()
     return table.float()
