@@ -6,15 +6,18 @@ It stops cleanly before the time is up, and the same command goes on from there.
 """
 
 import argparse
+import io
 import multiprocessing
 import os
 import runpy
-import shutil
 import sys
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
+from xml.etree import ElementTree
 
+STARTED = monotonic()  # the imports take a minute on a fresh machine
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or a library that asks for a GPU would spoil CUDA for the forks
@@ -24,12 +27,15 @@ import matplotlib.figure  # noqa: F401
 import sklearn.datasets  # noqa: F401
 
 import noisyzoo.runs.commands  # noqa: F401
+from noisyzoo.core.files import write_bytes
 from noisyzoo.core.hardware import usable_cores
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.benchmarks.cifar import Cifar
 
-SECONDS_TO_STOP = 20
+SECONDS_TO_STOP = 25
 SMALL_RESULTS = ("log.txt", "run/results.json", "run/metrics.jsonl", "run/config.json")
+WEIGHTS = "run/model.safetensors"
+PIECE_BYTES = 16 * 2**20
 REHEARSAL = ("--device", "cpu", "--set", "model=small_cnn", "--set", "model.width=4")
 
 
@@ -68,7 +74,9 @@ def command_line(job: Job, folder: Path, asked: argparse.Namespace) -> list[str]
     kind, *words = job.command.split()
     if kind == "proof":
         processes = 0 if asked.rehearse else min(16, usable_cores())
-        return ["pytest", str(ROOT / "tests/test_cuda.py"), "-q", "-n", str(processes), "--dist", "worksteal"]
+        options = ["-q", "-n", str(processes), "--dist", "worksteal", f"--junitxml={folder / 'tests.xml'}"]
+        return ["pytest", str(ROOT / "tests/test_cuda.py"), *options]
+    words += [] if asked.rehearse else ["--device", "cuda"]
     if kind == "speed":
         small = ("--set", "image_size=16", "--set", "resize=16") if words[0] == "jpeg" else ()
         brief = (*REHEARSAL, *small, "--set", "batch_size=8", "--steps", "1", "--samples", "1000")
@@ -120,13 +128,33 @@ def attempt(job: Job, asked: argparse.Namespace, seconds: float) -> str:
     process.join(min(seconds, 10**6))
     if process.is_alive():
         process.terminate()  # a run saves its state on this signal
-        process.join(SECONDS_TO_STOP - 5)
+        process.join(SECONDS_TO_STOP - 10)
         process.kill()
         return "stopped at the time limit"
     if process.exitcode:
         return f"failed: see {folder / 'log.txt'}"
+    if job.command == "proof" and all(
+        case.find("skipped") is not None for case in ElementTree.parse(folder / "tests.xml").iter("testcase")
+    ):
+        return f"{'skipped' if asked.rehearse else 'failed'}, since no test found a GPU"
     (folder / "done").touch()
     return "done"
+
+
+def hand_over(state: Path, results: Path) -> None:
+    """One archive of the logs, the figures and the founding checkpoints, in pieces that any channel carries."""
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for job in QUEUE:
+            for name in (*SMALL_RESULTS, *[WEIGHTS] * (job.part == "checkpoints")):
+                if (path := state / job.name / name).is_file():
+                    archive.add(path, f"{job.name}/{name}")
+    results.mkdir(parents=True, exist_ok=True)
+    starts = range(0, content.tell(), PIECE_BYTES)
+    for number, start in enumerate(starts):
+        write_bytes(results / f"results.tar.{number}", content.getbuffer()[start : start + PIECE_BYTES])
+    for stale in results.glob(f"results.tar.[{len(starts)}-9]"):
+        stale.unlink()
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -136,7 +164,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--minutes", type=float, default=float("inf"), help="the time limit")
     parser.add_argument("--data", type=Path, help="the folder with the benchmarks; jobs that it lacks are skipped")
     parser.add_argument("--state", type=Path, help="where runs and logs are kept. Default: runs/gpu")
-    parser.add_argument("--results", type=Path, help="a second folder, for copies of the logs and small results")
+    parser.add_argument("--results", type=Path, help="a folder for results.tar.*, the archive of all that was made")
     parser.add_argument("--rehearse", action="store_true", help="tiny jobs on the CPU; on the digits without --data")
     asked = parser.parse_args(arguments)
     if unknown := set(asked.only) - {*parts, *(job.name for job in QUEUE)}:
@@ -145,17 +173,15 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error(f"the data folder {asked.data} does not exist")
     asked.state = asked.state or ROOT / "runs" / ("gpu-rehearsal" if asked.rehearse else "gpu")
 
-    deadline, failed = monotonic() + 60 * asked.minutes - SECONDS_TO_STOP, False
+    deadline, failed = STARTED + 60 * asked.minutes - SECONDS_TO_STOP, False
     for job in QUEUE:
         if asked.only and not {job.part, job.name} & set(asked.only):
             continue
         outcome = attempt(job, asked, deadline - monotonic())
         failed |= outcome.startswith("failed")
         print(f"{job.name}: {outcome}", flush=True)
-        for source in (asked.state / job.name / name for name in SMALL_RESULTS):
-            if asked.results and source.is_file():
-                (asked.results / job.name).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, asked.results / job.name / source.name)
+        if asked.results and outcome != "left for next time":
+            hand_over(asked.state, asked.results)
     return int(failed)
 
 

@@ -7,6 +7,7 @@ work is divided, so per-sample state and selections agree without any strategy k
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -16,6 +17,8 @@ from torch import Tensor, nn
 from noisyzoo.core.errors import NoisyzooError
 
 Result = TypeVar("Result")
+
+LONGEST_WAIT = timedelta(days=7)  # the others wait while the first process downloads, audits or fills a cache
 
 
 def world_size() -> int:
@@ -44,7 +47,7 @@ def process_group(device: torch.device) -> Iterator[torch.device]:
         device = torch.device("cuda", index)
         torch.cuda.set_device(device)
     if joins:
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=LONGEST_WAIT)
     try:
         yield device
     finally:

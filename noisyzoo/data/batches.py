@@ -3,9 +3,9 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
@@ -14,14 +14,18 @@ from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.hardware import free_memory
 from noisyzoo.data.images import Images, StreamedImages, in_threads
 
+PIECE = 32  # images that one worker decodes at a time, so that a few large batches keep all workers busy
 
-class _Decoder(Dataset[Tensor | str]):
+
+class _Decoder(Dataset[np.ndarray | str]):
+    """Arrays go through a pipe. Tensors would go through shared memory, of which a container has 64 MB."""
+
     def __init__(self, images: StreamedImages, reduced: bool) -> None:
         self.images, self.reduced = images, reduced
 
-    def __getitem__(self, indices: list[int]) -> Tensor | str:
+    def __getitem__(self, indices: list[int]) -> np.ndarray | str:
         try:
-            return self.images.decode(indices, reduced=self.reduced)
+            return self.images.decode(indices, reduced=self.reduced).numpy()
         except NoisyzooError as error:
             return str(error)  # raised in a worker, it would arrive wrapped in that worker's traceback
 
@@ -52,22 +56,26 @@ def pixel_batches(
         for indices in batches:
             yield images.index_select(0, indices.to(images.device)).to(device)
         return
-    workers = min(workers, len(batches) // 4)
-    if not _workers_are_forked():
-        decode = partial(images.decode, reduced=reduced)
-        for pixels in in_threads(decode, (indices.tolist() for indices in batches), images.source, workers):
-            yield pixels.to(device)
-        return
-    loader = DataLoader(
-        _Decoder(images, reduced),
-        sampler=[indices.tolist() for indices in batches],
-        batch_size=None,
-        num_workers=workers,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_ignore_interrupts,
-        generator=torch.Generator(),  # or the loader would draw from the global stream, and break exact resume
-    )
-    for pixels in loader:
-        if isinstance(pixels, str):
-            raise NoisyzooError(pixels)
-        yield pixels.to(device, non_blocking=device.type == "cuda")  # only pinned memory outlives the copy
+    cuda, pieces = device.type == "cuda", [piece.tolist() for indices in batches for piece in indices.split(PIECE)]
+    workers, decoder = min(workers, len(pieces) // 2), _Decoder(images, reduced)
+    if _workers_are_forked():
+        decoded: Iterable[np.ndarray | str] = DataLoader(
+            decoder,
+            sampler=pieces,
+            batch_size=None,
+            num_workers=workers,
+            collate_fn=lambda piece: piece,
+            pin_memory=cuda,  # its thread empties the pipe while the device works
+            worker_init_fn=_ignore_interrupts,
+            generator=torch.Generator(),  # or the loader would draw from the global stream, and break exact resume
+        )
+    else:
+        decoded = in_threads(decoder.__getitem__, pieces, images.source, workers)
+    arriving = iter(decoded)
+    for indices in batches:
+        pixels = torch.empty(len(indices), images.size, images.size, 3, dtype=torch.uint8, pin_memory=cuda)
+        for place, piece in zip(pixels.split(PIECE), arriving, strict=False):
+            if isinstance(piece, str):
+                raise NoisyzooError(piece)
+            place.copy_(torch.from_numpy(piece))
+        yield pixels.to(device, non_blocking=cuda)  # only pinned memory outlives the copy

@@ -58,6 +58,9 @@ class Backbone:
         images = in_fast_layout(self.augment(pixels.flip(2) if mirrored else pixels, "plain"))
         with autocast(self.device, self.precision):
             features = self.network.forward_head(self.network.forward_features(images), pre_logits=True)
+        if self.precision == torch.float16 and not features.isfinite().all():  # some networks overflow it inside
+            self.precision = torch.float32
+            return self.embed(pixels, mirrored=mirrored)
         return features.flatten(1).float().cpu()
 
     @torch.no_grad()

@@ -22,6 +22,7 @@ from noisyzoo.core.steps import Steps
 from noisyzoo.reports.summary import in_brief
 from noisyzoo.runs.course import Course
 from noisyzoo.runs.folder import STATE_VERSION, RunFolder
+from noisyzoo.runs.forecast import Forecast
 from noisyzoo.runs.learning import trainer_for
 from noisyzoo.runs.noisy_labels import NOISE_MATRIX, NOISY_LABELS, read_matrix, write_noisy_labels
 from noisyzoo.runs.snapshots import Snapshots
@@ -113,13 +114,15 @@ def _train(
 
 
 def _train_resumably(trainer: Trainer, folder: RunFolder, snapshots: Snapshots, steps: Steps) -> None:
-    at, epochs = trainer.position, trainer.settings.epochs
+    at, epochs, forecast = trainer.position, trainer.settings.epochs, Forecast(trainer)
     with (
         stop_requests() as signals,
         steps.track(None, epochs, "Training", at.epoch + at.step / at.steps_in_epoch) as bar,
     ):
         for at in trainer.train():
             bar.update(at.epoch + at.step / at.steps_in_epoch - bar.n)
+            if advice := forecast.advice():
+                steps.say(advice)
             if at.step == 0 and is_leader():
                 folder.append_metrics(line := at.history[-1])
                 steps.say(f"epoch {at.epoch}/{epochs}  {in_brief(line)}  {line['seconds']:.1f} s")

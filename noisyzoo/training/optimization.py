@@ -76,6 +76,8 @@ class Optimizer:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """The groups stay this run's own, so that it can continue on another kind of device."""
         self.inner.load_state_dict(self.inner.state_dict() | {"state": saved["state"]})
+        for parameter, state in self.inner.state.items():  # a fused step needs its parameter's strides in each
+            state |= {name: torch.empty_like(parameter).copy_(value) for name, value in state.items() if value.ndim > 1}
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.scaler.is_enabled())  # forget a broken step
         if saved["scaler"]:
             self.scaler.load_state_dict(saved["scaler"])
