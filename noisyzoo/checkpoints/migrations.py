@@ -46,6 +46,7 @@ def current_recipe(recipe: dict[str, Any], version: int, state: Path, asked: Set
     return recipe | {
         "method": "fit" if recipe.get("protocol") == "fit" else recipe["method"],
         "options": options | recipe["options"],
+        "model_args": recipe["model_args"] | ({"raw_shortcut": True} if recipe["model"] == "preact_resnet18" else {}),
         "audit": is_fit,
         "plugin_code": asked.plugin_code,  # which was digested in another way
         "weights": asked.weights,

@@ -24,7 +24,10 @@ from noisyzoo.core.noise_spec import names_a_file
 
 
 def compare(
-    recipes: Annotated[list[str], Argument(help="Recipes or quoted globs, each with any @KEY=VALUE of its own.")],
+    recipes: Annotated[
+        list[str] | None, Argument(help="Recipes or quoted globs, each with any @KEY=VALUE of its own.")
+    ] = None,
+    table: Annotated[str | None, Option(metavar="NAME", help="Run a paper's table, such as wang2021-1.")] = None,
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each recipe.")] = 1,
     noise: Annotated[list[str] | None, Option(metavar="SPEC", help="Such as symmetric:0.4. Repeatable.")] = None,
     data: Data = None,
@@ -52,13 +55,15 @@ def compare(
     from noisyzoo.recipes.compose import parse_sweeps
 
     # `--noise A B` leaves B among the recipes.
+    recipes = recipes or []
     trailing = [
         word for word in recipes if noise and "@" not in word and (":" in word or word == "none" or names_a_file(word))
     ]
     given |= {"recipes": [word for word in recipes if word not in trailing], "noise": [*(noise or []), *trailing]}
     given |= {"sweep": parse_sweeps(sweep or []), "jobs": jobs}
-    table = noisyzoo.compare(**given)
-    print(f"\n{table.attrs['text']}")
-    print(f"Wrote compare.csv, compare.png, table.md, table.csv, table.tex, curves.png and curves.pdf in {out}.")
-    if failed := table.failed.sum() + sum(trial["holdout_accuracy"] is None for trial in table.attrs["trials"]):
+    rows = noisyzoo.compare(**given)
+    print(f"\n{rows.attrs['text']}")
+    folders = ", ".join(rows.attrs["folders"])
+    print(f"Wrote compare.csv, compare.png, table.md, table.csv, table.tex, curves.png and curves.pdf in {folders}.")
+    if failed := rows.failed.sum() + sum(trial["holdout_accuracy"] is None for trial in rows.attrs["trials"]):
         raise NoisyzooError(f"{failed} run(s) failed, as the warning above says.")

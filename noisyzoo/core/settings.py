@@ -51,7 +51,7 @@ class Settings:
     momentum: float = 0.9
     nesterov: bool = False
     weight_decay: float = 5e-4
-    schedule: Literal["step", "cosine"] = "step"
+    schedule: Literal["step", "cosine", "linear"] = "step"
     milestones: tuple[int, ...] = ()
     lr_decay: float = 0.1
     lr_warmup: float = 0.0

@@ -1,5 +1,6 @@
 from typing import Any
 
+import torch
 from timm.models import generate_default_cfgs, register_model
 from torch import Tensor, nn
 
@@ -43,6 +44,16 @@ class PreActResNet(Classifier):
                 PreActBlock(outputs, outputs, 1, raw_shortcut),
             ]
         super().__init__(layers, 512, num_classes, global_pool)
+        self.register_buffer("raw_shortcut", torch.tensor(int(raw_shortcut)))
+
+    def _load_from_state_dict(self, weights: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        """Weights say which shortcut they were trained with. Those that do not say it had the raw one."""
+        if f"{prefix}features.0.weight" in weights:
+            weights.setdefault(f"{prefix}raw_shortcut", torch.tensor(1))
+        super()._load_from_state_dict(weights, prefix, *arguments)
+        for block in self.features:
+            if isinstance(block, PreActBlock):
+                block.raw_shortcut = bool(self.raw_shortcut)
 
 
 @register_model

@@ -10,6 +10,7 @@ from noisyzoo.core.settings import Settings
 from noisyzoo.data.benchmarks import BENCHMARKS
 from noisyzoo.data.noise import transition_matrix
 from noisyzoo.losses import LOSSES
+from noisyzoo.recipes.authors import AUTHORS, authors_protocol
 from noisyzoo.recipes.compose import Estimate, compose, sort_overrides
 from noisyzoo.recipes.protocols import PROTOCOLS
 from noisyzoo.strategies import STRATEGIES, method_class
@@ -72,8 +73,12 @@ def get_recipe(
     `num_classes` is for the user's own photos, and `estimate` gives the noise rate of labels that come as they are.
     """
     method, dataset = split_name(name)
-    protocols = PROTOCOLS[dataset]
+    protocols = PROTOCOLS[dataset] | ({AUTHORS: own} if (own := authors_protocol(method, dataset)) else {})
     protocol = sort_overrides(method, overrides or {})[0].get("protocol", usual_protocol([name]))
+    if protocol == AUTHORS and not own:
+        known = [each for each in sorted({*LOSSES, *STRATEGIES}) if authors_protocol(each, dataset)]
+        others = f"On {dataset}, these have theirs: {', '.join(known)}." if known else "Only CIFAR has any."
+        raise NoisyzooError(f"{name} has no protocol of its authors. {others}")
     if protocol not in protocols:
         raise NoisyzooError(f"{dataset} has no protocol {protocol!r}. Choose from: {', '.join(protocols)}.")
     if dataset == CUSTOM:

@@ -20,6 +20,14 @@ def adjustments(method: str, task: Task) -> dict[str, Any]:
             return {"warmup": task.scaled(60, of=200), "easy_fraction": 0.6, "q": 0.5}
         case "complementary_mixup", "cifar10", _:
             return {"mix_robust": True}
+        case "coteaching" | "jocor", _, "authors":
+            return {"ramp": task.scaled(9, of=199)}
+        case "mixup", _, "authors":
+            return {"mixup_alpha": 1.0}
+        case "mae", _, "authors":
+            return {"scale": 1.0}
+        case "nfl", "cifar10", "authors" if not task.class_conditional:
+            return {"scale": 10.0}
         case "dividemix", "clothing1m", _:
             return {"warmup": task.scaled(1, of=80), "lambda_u": 0.0, "mixup_alpha": 0.5, "confidence_penalty": True}
         case "pencil", "clothing1m", _:

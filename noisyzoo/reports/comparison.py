@@ -70,7 +70,7 @@ def draw_comparison(
     figure, panels = new_figure(len(noises), width=4.2 + 2.6 / len(noises), height=max(3.8, 0.22 * len(recipes)))
     for panel, noise in zip(panels, noises, strict=True):
         for number, recipe in enumerate(recipes):
-            curve, style = curves[recipe, noise], LINE_STYLES[number // 10 % len(LINE_STYLES)]
+            curve, style = curves.get((recipe, noise), []), LINE_STYLES[number // 10 % len(LINE_STYLES)]
             panel.plot(range(1, len(curve) + 1), curve, style, color=f"C{number % 10}", label=literal(recipe))
         panel.set(xlabel="Epoch", ylabel=f"{measured_on} accuracy (%)", title=noise_heading(noise))
         panel.xaxis.get_major_locator().set_params(integer=True)

@@ -97,8 +97,9 @@ def _write_tables(comparison: Comparison, out: Path) -> None:
     write_csv(
         out / "table.csv", figures.set_axis(figures.columns.map(" ".join), axis=1).reset_index(), float_format="%g"
     )
-    header = ["Method", *(text for noise in frame.noise.unique() for text in (noise_heading(noise), "Difference"))]
-    cells = by_noise("cell", "gap").reset_index().to_numpy().tolist()
+    beside = {"gap": "Difference"} | ({"published": "Published"} if frame.published.any() else {})
+    header = ["Method", *(text for noise in frame.noise.unique() for text in (noise_heading(noise), *beside.values()))]
+    cells = by_noise("cell", *beside).fillna("").reset_index().to_numpy().tolist()
     seeds = rows[0].seeds + rows[0].failed
     caption = [
         f"{title}. Accuracy in percent after the last epoch"

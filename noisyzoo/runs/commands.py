@@ -26,13 +26,13 @@ from noisyzoo.recipes import CUSTOM, split_name
 from noisyzoo.recipes.compose import with_flags
 from noisyzoo.recipes.factory import trained_folder
 from noisyzoo.recipes.fit import finetuning_recipe, head_recipe
-from noisyzoo.recipes.published import published_for
+from noisyzoo.recipes.published import Published, published_for, table_rows
 from noisyzoo.reports.comparison_tables import as_text
 from noisyzoo.reports.labels import read_rows
 from noisyzoo.reports.summary import summary
 from noisyzoo.runs.comparison import run_comparison
 from noisyzoo.runs.folder import RunFolder
-from noisyzoo.runs.plan import Plan, entrants_of
+from noisyzoo.runs.plan import Plan, TablePlan, entrants_of
 from noisyzoo.runs.run import run
 from noisyzoo.runs.source import Source
 from noisyzoo.runs.spec import with_plugin_code
@@ -167,8 +167,9 @@ def fit(
 
 
 def compare(
-    recipes: str | Sequence[str],
+    recipes: str | Sequence[str] = (),
     *,
+    table: str | None = None,
     data: Any = None,
     out: Location = "runs/compare",
     noise: Location | Sequence[Location] = (),
@@ -191,33 +192,47 @@ def compare(
 ) -> pandas.DataFrame:
     """Run recipes on the same labels, network and budget. The tables and plots go to `out`.
 
+    `table` names a paper's table to run instead, of which `recipes` and `noise` may choose a part.
     The result has the rows of `compare.csv`. Its `attrs` hold the `notes`, the `trials` of a sweep, and all as `text`.
     A run that fails is counted in the column `failed`, with a warning.
     """
     load_plugins(plugins)
-    entrants, hints = (
-        entrants_of([recipes] if isinstance(recipes, str) else recipes),
-        {"path_column": path_column, "label_column": label_column, "images": images},
-    )
-    source = Source(split_name(entrants[0].recipe)[1], data, device, quiet=quiet, **hints)
+    recipes = [recipes] if isinstance(recipes, str) else recipes
+    noises = [os.fspath(each) for each in ([noise] if isinstance(noise, str | os.PathLike) else noise)]
     said = with_flags(overrides or {}, model=model, protocol=protocol, epochs=epochs, subset=subset, seed=seed)
-    plan = Plan(
-        entrants,
-        source,
-        said,
-        [os.fspath(each) for each in ([noise] if isinstance(noise, str | os.PathLike) else noise)],
-        sweep,
-    )
-    if jobs is None:  # tiny images cannot keep two cores busy, so there each core takes a run
-        jobs = torch.get_num_threads() if source.device.type == "cpu" and plan.first.image_size <= 16 else 1
-    comparison = run_comparison(
-        plan, Path(out), seeds=in_range("seeds", seeds, 1), baseline=baseline, jobs=in_range("jobs", jobs, 1)
-    )
-    if comparison.failures:
-        warnings.warn(comparison.failures, stacklevel=2)
-    table = pandas.DataFrame(comparison.rows)
-    table.attrs = {"notes": comparison.notes, "trials": [*map(asdict, comparison.trials)], "text": as_text(comparison)}
-    return table
+    hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
+
+    def source_of(dataset: str) -> Source:
+        return Source(dataset, data, device, quiet=quiet, **hints)
+
+    if table is None:
+        entrants = entrants_of(recipes)
+        plans = {Path(out): Plan(entrants, source_of(split_name(entrants[0].recipe)[1]), said, noises, sweep)}
+    elif sweep:
+        raise NoisyzooError("A paper's table has that paper's settings, so it takes no --sweep.")
+    else:
+        parts: dict[tuple[str, str], list[Published]] = {}
+        for row in table_rows(table, recipes, noises):
+            parts.setdefault((split_name(row.recipe)[1], row.model), []).append(row)
+        plans = {Path(out, "_".join(key)): TablePlan(rows, source_of(key[0]), said) for key, rows in parts.items()}
+    comparisons = []
+    for folder, plan in plans.items():
+        # Tiny images cannot keep two cores busy, so there each core takes a run.
+        usual = torch.get_num_threads() if plan.source.device.type == "cpu" and plan.first.image_size <= 16 else 1
+        at_once = in_range("jobs", usual if jobs is None else jobs, 1)
+        comparisons.append(
+            run_comparison(plan, folder, seeds=in_range("seeds", seeds, 1), baseline=baseline, jobs=at_once)
+        )
+        if comparisons[-1].failures:
+            warnings.warn(comparisons[-1].failures, stacklevel=2)
+    rows = pandas.DataFrame([row for each in comparisons for row in each.rows])
+    rows.attrs = {
+        "notes": [*dict.fromkeys(note for each in comparisons for note in each.notes)],
+        "trials": [asdict(trial) for each in comparisons for trial in each.trials],
+        "text": "\n\n".join(map(as_text, comparisons)),
+        "folders": [*map(str, plans)],
+    }
+    return rows
 
 
 def evaluate(

@@ -11,6 +11,7 @@ from typing import Any
 from scipy.stats import t as student
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.recipes.authors import AUTHORS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Comparison, Row, Trial
 from noisyzoo.reports.comparison_tables import write_comparison
@@ -70,7 +71,7 @@ def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, j
     groups, done = _grouped(finished), [each for each in finished if each.results]
     measure = "test_accuracy" if any("test_accuracy" in each.results for each in done) else "holdout_accuracy"
     rows = [
-        _row(group, groups[baseline, noise] if label != baseline else [], measure)
+        _row(group, groups.get((baseline, noise), []) if label != baseline else [], measure)
         for (label, noise), group in groups.items()
     ]
     notes = differences([(each.entry, each.results) for each in done], plan.overrides)
@@ -78,6 +79,7 @@ def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, j
         measure != "test_accuracy"
     )
     title = f"Protocol {first.protocol}: {'a head on ' * first.frozen}{first.model}, {first.epochs} epochs"
+    title = "Each method under its authors' protocol" if first.protocol == AUTHORS else title
     failed = [each for group in (*tried.values(), finished) for each in group if not each.results]
     if not done:
         raise NoisyzooError(_causes(failed))
@@ -126,7 +128,7 @@ def _row(group: list[Finished], baseline: list[Finished], measure: str) -> Row:
         return fmean(values.values()) if (values := by_seed(group, key)) else None
 
     entry, accuracies = group[0].entry, by_seed(group, measure)
-    paper = published_for(entry.settings)
+    paper = entry.cited or published_for(entry.settings)
     difference, margin = paired_difference(accuracies, by_seed(baseline, measure))
     return Row(
         recipe=entry.label,

@@ -24,11 +24,14 @@ AIDS = {
 def differences(finished: Sequence[tuple[Entry, dict[str, Any]]], overrides: Mapping[str, Any]) -> list[str]:
     notes = []
     unshared = [key for key in BUDGET if len({getattr(entry.settings, key) for entry, _ in finished}) > 1]
+    first = finished[0][0].settings if finished else Settings()
+    usual = vars(shared) if (shared := PROTOCOLS[first.dataset].get(first.protocol)) else {}
     labels: dict[tuple[str, int], str] = {}
     for entry, results in finished:
         settings = entry.settings
-        usual = vars(PROTOCOLS[settings.dataset][settings.protocol])
-        if own := [f"{key}={getattr(settings, key)}" for key in unshared if getattr(settings, key) != usual[key]]:
+        if own := [
+            f"{key}={getattr(settings, key)}" for key in unshared if getattr(settings, key) != usual.get(key, ...)
+        ]:
             notes.append(f"{entry.label} has {', '.join(own)}.")
         if labels.setdefault((settings.noise, settings.seed), results["data_sha256"]) != results["data_sha256"]:
             notes.append(f"{entry.label} with seed {settings.seed} had other images or labels.")
@@ -43,6 +46,12 @@ def differences(finished: Sequence[tuple[Entry, dict[str, Any]]], overrides: Map
         ]
         if changed := [label for label in changed if rows[label].options.get(key.rpartition(".")[2]) == value]:
             notes.append(f"{key.rpartition('.')[2]}={value} was given to {', '.join(changed)}.")
+    for entry, _ in finished:
+        if entry.cited:
+            notes.append(f"The published figures are from {entry.cited.source}.")
+            if entry.settings.differences(entry.cited.settings(entry.settings.seed)).keys() - {"precision"}:
+                given = ", ".join(f"{key.removeprefix('recipe.')}={value}" for key, value in overrides.items())
+                notes.append(f"Ours were made with {given}, unlike those, and cannot be compared with them.")
     if len(machines := {results["hardware"] for _, results in finished}) > 1:
         notes.append(f"The seconds come from different hardware: {'; '.join(sorted(machines))}.")
     return list(dict.fromkeys(notes))

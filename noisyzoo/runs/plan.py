@@ -10,6 +10,7 @@ from noisyzoo.core.errors import NoisyzooError, unknown_name
 from noisyzoo.core.settings import Settings
 from noisyzoo.recipes import expand_names, split_name, usual_protocol
 from noisyzoo.recipes.compose import SETTABLE, parse_assignments, sort_overrides
+from noisyzoo.recipes.published import Published
 from noisyzoo.runs.source import Source
 from noisyzoo.runs.spec import RunSpec
 from noisyzoo.strategies import method_options
@@ -36,6 +37,7 @@ class Entry:
     label: str
     settings: Settings
     swept: Mapping[str, Any] = field(default_factory=dict)
+    cited: Published | None = None  # the row of a paper's table that this stands for
 
 
 def entrants_of(words: Sequence[str]) -> list[Entrant]:
@@ -78,6 +80,8 @@ class Plan:
         self.protocol = overrides.get("recipe.protocol", overrides.get("protocol", usual))
         self.first = self._settings(entrants[0], {}, **({"noise": noises[0]} if noises else {}))
         self.noises = {self._settings(entrants[0], {}, noise=noise).noise: noise for noise in noises}
+        if not noises and len(own := {self._settings(entrant, {}).noise for entrant in entrants}) > 1:
+            raise NoisyzooError(f"These authors use different noise: {', '.join(sorted(own))}. Choose with --noise.")
         self.noises = self.noises or {self.first.noise: self.first.noise_file or self.first.noise}
 
     def trials(self) -> list[Entry]:
@@ -120,6 +124,24 @@ class Plan:
         return self.source.settings(
             entrant.recipe, overrides | {f"recipe.{k}": v for k, v in ({"protocol": self.protocol} | shared).items()}
         )
+
+
+class TablePlan(Plan):
+    """Rows of a paper's table that have one benchmark and one network."""
+
+    def __init__(self, rows: Sequence[Published], source: Source, overrides: Mapping[str, Any]) -> None:
+        self.rows = {("@".join([row.recipe, *row.option.split()]), row.noise): row for row in rows}
+        super().__init__(entrants_of([label for label, _ in self.rows]), source, overrides, [rows[0].noise])
+        self.first = self.runs(1)[0].settings
+
+    def runs(self, seeds: int, winners: Mapping[tuple[str, str], Mapping[str, Any]] | None = None) -> list[Entry]:
+        entrants, entries = {entrant.label: entrant for entrant in self.entrants}, []
+        said = {key.removeprefix("recipe.") for key in self.overrides}
+        for ((label, noise), row), offset in itertools.product(self.rows.items(), range(seeds)):
+            own = {} if "protocol" in said else {"protocol": row.protocol, "model": row.model}
+            shared = {key: own[key] for key in own.keys() - said} | {"noise": noise, "seed": self.first.seed + offset}
+            entries.append(Entry(label, self._settings(entrants[label], {}, **shared), cited=row))
+        return entries
 
 
 def _option_keys(method: str) -> set[str]:

@@ -16,6 +16,9 @@ def learning_rate(settings: Settings, progress: float) -> float:
         return settings.lr * (0.05 + 0.95 * progress / settings.lr_warmup)
     if settings.schedule == "cosine":
         return settings.lr * (1 + math.cos(math.pi * (progress - settings.lr_warmup) / (1 - settings.lr_warmup))) / 2
+    if settings.schedule == "linear":
+        start = min(settings.milestones, default=0) / settings.epochs
+        return settings.lr * ((1 - progress) / (1 - start) if progress > start else 1)
     drops = sum(progress >= milestone / settings.epochs for milestone in settings.milestones)
     return settings.lr * settings.lr_decay**drops
 
