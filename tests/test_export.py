@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -107,5 +108,26 @@ def test_a_second_export_leaves_exactly_the_new_list(table, tmp_path, cli, first
     assert cli("export", table, tmp_path / "out", *second)[0] == 0
     assert origins(tmp_path / "out", table) == {"dog/1.png": "a/1.png", "cat/2.png": "a/2.png"}
     assert {path.is_symlink() for path in tmp_path.glob("out/*/*")} == {not second}
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["cat", "dog"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [".noisyzoo-export.json", "cat", "dog"]
     assert "holds the photos" in cli("export", table, table.parent, *second)[2]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("case", ["backup", "sorted by hand", "original gone", "linked class"])
+def test_an_export_destroys_no_photo_that_it_could_not_make_again(case, table, tmp_path, cli):
+    photos, out = table.parent, tmp_path / "out"
+    table.write_text("path,label\na/1.png,cat\na/2.png,dog\n")
+    assert cli("export", table, out, "--copy")[0] == 0
+    if case == "backup":
+        shutil.copytree(photos, out / "originals")
+    elif case == "sorted by hand":
+        shutil.copy(photos / "b/3.png", out / "cat")
+    elif case == "original gone":
+        (photos / "a/1.png").unlink()
+    else:
+        shutil.rmtree(out / "dog")
+        (out / "dog").symlink_to(photos / "b")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.png")}
+    status, _, errors = cli("export", table, out, "--copy")
+    assert status == 1 and "Nothing was written" in errors
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.png")} == before

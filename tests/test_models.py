@@ -26,7 +26,7 @@ def test_timms_interface_at_32_and_64_pixels(name):
 def test_densenet_standardises_each_image():
     model, images = noisyzoo.create_model("densenet25").eval().double(), torch.randn(2, 3, 16, 16).double()
     torch.testing.assert_close(model(images), model(5 * images + 3))
-    assert model(torch.ones(1, 3, 16, 16)).isfinite().all()
+    assert model(torch.ones_like(images)).isfinite().all()
 
 
 @pytest.mark.parametrize("raw_shortcut", [False, True])

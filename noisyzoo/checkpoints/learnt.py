@@ -49,6 +49,15 @@ class Learnt:
                 stored.get("features"),
             )
 
+    def after(self, before: "Learnt | None", photos: Photos) -> "Learnt":
+        """With what the starting weights had learnt, whose features were those of another network."""
+        if before is None:
+            return self
+        digests = np.concatenate([self.digests, before.digests, photos.digests[before.among(photos)]])
+        return Learnt(
+            digests, np.setdiff1d(self.cleared, digests), np.concatenate([self.sketches, before.sketches]), None
+        )
+
     def save(self, folder: Path) -> None:
         parts = {name: value for name, value in vars(self).items() if value is not None}
         write_bytes(

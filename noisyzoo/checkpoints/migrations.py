@@ -47,10 +47,19 @@ def current_recipe(recipe: dict[str, Any], version: int, state: Path, asked: Set
         "method": "fit" if recipe.get("protocol") == "fit" else recipe["method"],
         "options": options | recipe["options"],
         "model_args": recipe["model_args"] | ({"raw_shortcut": True} if recipe["model"] == "preact_resnet18" else {}),
+        "noise_rate": None if asked.noise_rate is None else recipe["options"].get("noise_rate", asked.noise_rate),
         "audit": is_fit,
         "plugin_code": asked.plugin_code,  # which was digested in another way
         "weights": asked.weights,
     }
+
+
+def formerly_said(recipe: dict[str, Any]) -> tuple[str, ...]:
+    """What the user gave was not recorded. The defaults of these have never changed, so any difference is theirs."""
+    if recipe["audit"]:
+        return ("seed",)
+    holdout = () if recipe["dataset"] == "custom" else ("holdout",)  # there it was filled in
+    return ("seed", "protocol", "noise", "subset", "model", "epochs", "batch_size", "lr", *holdout)
 
 
 def current_snapshot(snapshot: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
@@ -128,3 +137,12 @@ def formerly_learnt(folder: Path) -> Photos | None:
         photos = open_photos(listing, (), QUIET)
         return photos.take(photos.rows("train", "val"))
     return None
+
+
+def formerly_audited(folder: Path, photos: Photos) -> bool:
+    """A finished `fit` kept no digest of its photos, but lists their names and labels."""
+    with suppress(NoisyzooError):
+        listed = list_user_data(folder / "labels.csv", images=photos.root)
+        now = zip(photos.names, (photos.class_names[label] for label in photos.labels), strict=True)
+        return {*zip(listed.names, listed.labels, strict=True)} == {*now}
+    return False

@@ -76,9 +76,9 @@ def cut(photos: Photos, settings: Settings, learnt_before: np.ndarray | None = N
 
     copies = among(holdout, train)
     train, holdout = np.concatenate([train, holdout[copies]]), holdout[~copies]
-    test = test[~among(test, train, holdout)]
     if not len(test) and not settings.audit:  # an audited run learns its validation photos in the end
         test, holdout = holdout, test
+    test = test[~among(test, train, holdout)]
     if not (len(test) or len(holdout)):
         train, holdout = held_from(train, settings.holdout or min(HOLDOUT_SHARE, MAX_HOLDOUT / len(train)))
     elif settings.holdout and not settings.trial:

@@ -4,11 +4,13 @@ import hashlib
 from functools import cached_property
 from typing import Any
 
+import timm
 import torch
 from torch import Tensor, nn
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.hardware import autocast, choose_precision, in_fast_layout, memory_format
+from noisyzoo.core.source_code import code_digest
 from noisyzoo.data.augment import Augment
 from noisyzoo.models.preprocessing import Preprocessing
 
@@ -40,6 +42,10 @@ class Backbone:
         digest = hashlib.sha256(
             f"{PIPELINE} {self.name} {self.preprocessing} {sorted(self.arguments.items())}".encode()
         )
+        if timm.is_model(self.name) and not (made_by := timm.model_entrypoint(self.name)).__module__.startswith(
+            "timm."
+        ):
+            digest.update(code_digest([made_by]).encode())
         of_head = {id(parameter) for classifier in self.classifiers for parameter in classifier.parameters()}
         for value in self.network.state_dict(keep_vars=True).values():
             if id(value) not in of_head:

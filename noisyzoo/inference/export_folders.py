@@ -1,23 +1,24 @@
 """A list of photos and labels as class folders."""
 
 import filecmp
+import os
 import re
 import shutil
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import atomic_path
+from noisyzoo.core.files import atomic_path, read_json, reading, write_json
 from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
-from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.user.table_listing import RUN_LABELS
 from noisyzoo.data.user.tables import TABLE_SUFFIXES, read_table
 from noisyzoo.data.walk import is_image_name, is_visible
 
+MANIFEST = ".noisyzoo-export.json"
 NOT_IN_NAMES = r"^\.|[/\\\x00-\x1f]" + r'|[<>:"|?*]|\.$' * (sys.platform == "win32")
 
 
@@ -57,17 +58,31 @@ def export_folders(listing: Listing, out: Path, *, copy: bool) -> tuple[int, lis
         for source in pairs.values()
     ):
         raise NoisyzooError(f"{out} holds the photos that are to be exported. Choose another folder.")
-    found = [path for path in out.rglob("*") if not path.is_dir() and all(map(is_visible, path.relative_to(out).parts))]
+    for folder in {target.parent for target in pairs}:
+        if folder.resolve() != out.resolve() / folder.relative_to(out):
+            raise NoisyzooError(f"Nothing was written, since {folder} is a link to another folder.")
+    found = {path for path in out.rglob("*") if not path.is_dir() and all(map(is_visible, path.relative_to(out).parts))}
+    found |= {*filter(os.path.lexists, pairs)}
     done = {path for path in found if path in pairs and path.is_symlink() != copy and _same(pairs[path], path)}
     stale = {path for path in found if path not in done and (path in pairs or is_image_name(path.name))}
-    if foreign := sorted(map(str, stale - _exported_before(stale, listing, out))):
-        problem = f"Nothing was written, since {out} holds files that are no links to these photos or copies of them:"
+    origins = _origins(out)
+
+    def is_spare(path: Path) -> bool:
+        """Whether an export made it, and removing it loses nothing."""
+        if path.is_symlink():
+            return path in origins or path.resolve().is_relative_to(Path(listing.root or "").resolve())
+        return path in origins and origins[path].is_file() and filecmp.cmp(origins[path], path, shallow=False)
+
+    if foreign := sorted(str(path) for path in stale if not is_spare(path)):
+        problem = f"Nothing was written, since {out} holds photos that no export made, or whose originals are gone:"
         raise NoisyzooError(Note(problem, foreign).brief())
     for path in stale:
         path.unlink()
         for folder in path.relative_to(out).parents[:-1]:
             with suppress(OSError):  # it is not empty
                 (out / folder).rmdir()
+    out.mkdir(parents=True, exist_ok=True)
+    write_json(out / MANIFEST, {str(path.relative_to(out)): str(source.resolve()) for path, source in pairs.items()})
     for target in pairs.keys() - done:
         target.parent.mkdir(parents=True, exist_ok=True)
         if copy:
@@ -81,24 +96,17 @@ def export_folders(listing: Listing, out: Path, *, copy: bool) -> tuple[int, lis
             name for name, at in zip(listing.names, sources, strict=True) if not at.is_file()
         ],
         "Labels that cannot name a folder were changed": [f"{a!r} to {b!r}" for a, b in folders.items() if a != b],
+        "Files of an earlier export were removed": sorted(map(str, stale - pairs.keys())),
         f"{out} also holds files that are not in this list": others,
     }
     return len(pairs), notes_about(findings)
 
 
-def _exported_before(paths: set[Path], listing: Listing, out: Path) -> set[Path]:
-    """Links into the photos' folder, and copies of photos that are still there. Removing them loses nothing."""
-    root, by_size = Path(listing.root or ""), defaultdict(list)
-    for name in [*listing.names, *Folder(root).photos_beside(listing.names)] if paths else ():
-        if (original := root / name).is_file() and not original.resolve().is_relative_to(out.resolve()):
-            by_size[original.stat().st_size].append(original)
-
-    def is_ours(path: Path) -> bool:
-        if path.is_symlink() and path.resolve().is_relative_to(root.resolve()):
-            return True
-        return path.is_file() and any(_same(original, path) for original in by_size[path.stat().st_size])
-
-    return {*filter(is_ours, paths)}
+def _origins(out: Path) -> dict[Path, Path]:
+    """Each file of the last export, and the photo that it came from."""
+    with reading(out / MANIFEST):
+        listed = read_json(out / MANIFEST) if (out / MANIFEST).is_file() else {}
+        return {out / name: Path(source) for name, source in listed.items()}
 
 
 def _folder_names(labels: Sequence[str]) -> dict[str, str]:

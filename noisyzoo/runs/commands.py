@@ -198,7 +198,7 @@ def compare(
     """
     load_plugins(plugins)
     recipes = [recipes] if isinstance(recipes, str) else recipes
-    noises = [os.fspath(each) for each in ([noise] if isinstance(noise, str | os.PathLike) else noise)]
+    noises = [os.fspath(each) for each in ([noise] if isinstance(noise, str | os.PathLike) else noise or ())]
     said = with_flags(overrides or {}, model=model, protocol=protocol, epochs=epochs, subset=subset, seed=seed)
     hints: dict[str, Any] = {"path_column": path_column, "label_column": label_column, "images": images}
 

@@ -11,6 +11,7 @@ from typing import Any
 from scipy.stats import t as student
 
 from noisyzoo.core.errors import NoisyzooError, unknown_name
+from noisyzoo.recipes import CUSTOM
 from noisyzoo.recipes.authors import AUTHORS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Comparison, Row, Trial
@@ -40,6 +41,10 @@ class Finished:
 def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, jobs: int) -> Comparison:
     baseline, first, source = _baseline(plan, baseline), plan.first, plan.source
     plan.runs(seeds), plan.trials()  # every setting is checked before any work
+    if source.dataset == CUSTOM and not any(map(len, source.stages(first).cut[1:])):
+        raise NoisyzooError(
+            "There is nothing to compare on: the photos have no test split, and too few to hold any out."
+        )
 
     def finish(entries: list[Entry]) -> list[Finished]:
         specs = [RunSpec.of(entry.settings, source.photos.digest) for entry in entries]
@@ -78,7 +83,11 @@ def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, j
     notes += ["There is no test set, so accuracy is the agreement with held-out labels, which may be wrong."] * (
         measure != "test_accuracy"
     )
-    title = f"Protocol {first.protocol}: {'a head on ' * first.frozen}{first.model}, {first.epochs} epochs"
+    protocols, models, epochs = (
+        " or ".join(map(str, sorted({getattr(each.entry.settings, key) for each in finished})))
+        for key in ("protocol", "model", "epochs")
+    )
+    title = f"Protocol {protocols}: {'a head on ' * first.frozen}{models}, {epochs} epochs"
     title = "Each method under its authors' protocol" if first.protocol == AUTHORS else title
     failed = [each for group in (*tried.values(), finished) for each in group if not each.results]
     if not done:

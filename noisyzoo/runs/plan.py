@@ -65,6 +65,8 @@ class Plan:
         sweep: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.entrants, self.source, self.overrides, self.sweep = entrants, source, overrides, sweep or {}
+        if single := [key for key, values in self.sweep.items() if isinstance(values, str | int | float | None)]:
+            raise NoisyzooError(f"A sweep takes a list of values for {single[0]}.")
         self.options = {key for entrant in entrants for key in _option_keys(entrant.method)}
         for key in (*overrides, *self.sweep):
             if key.removeprefix("recipe.") not in SETTABLE and key not in self.options and not key.startswith("model."):

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from noisyzoo.checkpoints.migrations import former_course, former_order
+from noisyzoo.checkpoints.migrations import former_course, former_order, formerly_audited
 from noisyzoo.core.errors import Interrupted, NoisyzooError
 from noisyzoo.core.files import reading, write_json
 from noisyzoo.core.hardware import describe_hardware, memory_advice
@@ -49,12 +49,12 @@ def run(
     folder = RunFolder(out)
     with process_group(source.device) as device, memory_advice(settings.batch_size):
         record = from_leader(lambda: folder.record(resume=resume))
-        spec = RunSpec.of(settings, source.photos.digest)
+        spec = RunSpec.of(settings, source.photos.digest, said)
         if identity not in (None, spec.identity):
             raise NoisyzooError("The data or the method's code changed while the runs were under way. Start again.")
         stages, course = source.stages(settings), None
         if record:
-            spec = from_leader(lambda: spec.continuing(record, folder, said))
+            spec = from_leader(lambda: spec.continuing(record, folder))
             stages, course = _as_begun(source, spec.settings, folder, record)
         if not from_leader(lambda: folder.finished):
             from_leader(before_training)
@@ -78,10 +78,9 @@ def _as_begun(
     if not settings.audit:
         stages = replace(stages, given=former_order(stages.given))
     if not (stored := former_course(record, folder.state, stages.sample, settings)):
-        is_over = settings.audit and folder.finished
-        raise another_run(
-            folder, "an earlier release finished it, and kept no record of its photos" if is_over else OTHER_DATA
-        )
+        if settings.audit and folder.finished and formerly_audited(folder.path, source.photos):
+            return stages, None
+        raise another_run(folder, OTHER_DATA)
     return stages, Course.of(stored, classes)
 
 

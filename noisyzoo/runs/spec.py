@@ -8,7 +8,7 @@ from typing import Any
 
 import timm
 
-from noisyzoo.checkpoints.migrations import current_recipe
+from noisyzoo.checkpoints.migrations import current_recipe, formerly_said
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import reading
 from noisyzoo.core.settings import INCIDENTAL, LOCAL, Settings
@@ -27,10 +27,13 @@ class RunSpec:
     settings: Settings
     data: str  # a digest of the photos as they were read
     code: str  # a digest of the method's and the network's source
+    said: frozenset[str] = frozenset()  # the settings and options that the user gave
 
     @classmethod
-    def of(cls, settings: Settings, data: str) -> "RunSpec":
-        return cls(settings, data, code_digest(definitions(settings)))
+    def of(cls, settings: Settings, data: str, said: Iterable[str] = ()) -> "RunSpec":
+        return cls(
+            settings, data, code_digest(definitions(settings)), frozenset(key.rpartition(".")[2] for key in said)
+        )
 
     @property
     def record(self) -> dict[str, Any]:
@@ -39,6 +42,7 @@ class RunSpec:
             "recipe": self.settings.to_json(),
             "data": self.data,
             "code": self.code,
+            "said": sorted(self.said),
         }
 
     @property
@@ -47,14 +51,15 @@ class RunSpec:
         deciding = {key: now for key, (_, now) in self.settings.differences(Settings()).items()}
         return hashlib.sha256(json.dumps([deciding, self.data, self.code], sort_keys=True).encode()).hexdigest()
 
-    def continuing(self, record: dict[str, Any], folder: RunFolder, said: Iterable[str]) -> "RunSpec":
-        """The recorded run, which must be this one. `said` names the settings that the user gave.
+    def continuing(self, record: dict[str, Any], folder: RunFolder) -> "RunSpec":
+        """The recorded run, which must be this one in all that the user gave, then or now.
 
         A run keeps the defaults of the code that began it, and the noise rate that was estimated then.
         """
-        asked, said = self.settings, ALWAYS_SAID | {key.rpartition(".")[2] for key in said}
+        asked = self.settings
         with reading(folder.identity):
             recipe = current_recipe(record["recipe"], record["format_version"], folder.state, asked)
+            said = {*ALWAYS_SAID, *self.said, *record.get("said", formerly_said(recipe))}
             own = {name: getattr(asked, name) for name in (*INCIDENTAL, *LOCAL)}
             recorded = Settings(
                 **{each.name: recipe[each.name] for each in fields(Settings) if each.name in recipe} | own

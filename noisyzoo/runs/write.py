@@ -1,7 +1,6 @@
 """The one writer of what a finished run leaves in its folder."""
 
 import time
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -87,8 +86,8 @@ def write_run(folder: RunFolder, stages: Stages, course: Course, trainer: Traine
             trainer.strategy.diagnostic(trainer.labels), trainer.data.train, folder.path / "diagnostics.png"
         )
     if photos.sketches is not None:
-        record, before = Learnt.of(photos, learnt, stages.features if settings.frozen else None), stages.learnt_before
-        replace(record, digests=np.union1d(record.digests, (before or record).digests)).save(folder.path)
+        record = Learnt.of(photos, learnt, stages.features if settings.frozen else None)
+        record.after(stages.learnt_before, photos).save(folder.path)
         results |= _test_set_results(stages, course, results)
         _write_notes(folder, stages, course, settings.audit)
     if settings.audit:

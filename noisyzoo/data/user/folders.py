@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path, PurePosixPath
 
 from noisyzoo.core.errors import NoisyzooError
@@ -18,7 +19,7 @@ from noisyzoo.data.user.tables import TABLE_SUFFIXES, UNREAD_FORMATS, NoLabelsEr
 from noisyzoo.data.walk import FolderContents, walk_folder
 
 NOT_LABELS = re.compile(r"submission|readme|licen[cs]e|citation|requirements", re.IGNORECASE)
-DECIDING = ("metadata", "corrected_labels")  # Hugging Face's table and the review page's overrule the folders
+MEANT_AS_LABELS = re.compile(r"(.*/)?(metadata|corrected_labels|labels\.csv$)")  # their faults are never passed over
 UNUSED = "The classes are the folders, and these tables were not used"
 MAX_TABLES = 12  # more than these in one folder are notes on single photos
 
@@ -26,6 +27,8 @@ MAX_TABLES = 12  # more than these in one folder are notes on single photos
 def list_folder(root: Path, choices: Choices) -> Listing:
     found = walk_folder(root)
     if found.runs == ["."] and (root / RUN_LABELS).is_file():
+        if (workbook := (root / RUN_LABELS).with_suffix(".xlsx")).is_file():
+            raise NoisyzooError(f"{root} holds both {RUN_LABELS} and {workbook.name}. Give the one to use.")
         return list_table_file(root / RUN_LABELS, choices)
     level = int(choices.label_column) if choices.label_column and choices.label_column.isdecimal() else None
     tables = [] if level else _tables_in(found)
@@ -93,9 +96,9 @@ def _choose_layout(
     try:
         by_tables, used = _list_tables(root, found, tables, Choices())
     except NoisyzooError as error:
-        if not isinstance(error, NoLabelsError) and any(Path(name).stem.startswith(DECIDING) for name in tables):
+        if not isinstance(error, NoLabelsError) and any(map(MEANT_AS_LABELS.match, tables)):
             raise
-        unread = notes_about({UNUSED: tables})
+        unread = notes_about({UNUSED: tables}) + [Note(str(error))] * (not isinstance(error, NoLabelsError))
         return replace(by_folders, notes=by_folders.notes + unread), tables
 
     folder_of = dict(zip(by_folders.names, map(tidy_label, by_folders.labels), strict=True))
@@ -103,9 +106,14 @@ def _choose_layout(
     pairs = {(folder_of[name], label) for name, label in listed if name in folder_of}
     folders, labels = {folder for folder, _ in pairs}, {label for _, label in pairs}
     alike = len(pairs) == len(folders) == len(labels)
-    says_more = by_tables.verified or by_tables.votes or not {*by_tables.splits} <= {*by_folders.splits}
+    split_of = dict(zip(by_folders.names, by_folders.splits, strict=True))
+    moved = any(
+        split_of.get(name, split) != split for name, split in zip(by_tables.names, by_tables.splits, strict=True)
+    )
+    says_more = by_tables.verified or by_tables.votes or (moved and {*by_tables.splits} != {"train"})
     first = read_table(root / used[0])
-    if first.find(headers.ROOT) is not None and not folders.isdisjoint(labels):  # one of ours
+    is_ours = first.find(headers.ROOT) is not None and not folders.isdisjoint(labels)
+    if is_ours or Path(used[0]).stem.startswith("corrected_labels"):
         return by_tables, used
     if alike and not says_more:
         return by_folders, used
@@ -133,6 +141,11 @@ def _list_tables(root: Path, found: FolderContents, tables: list[str], choices: 
             parts[name] = list_table_file(root / name, choices, split=split, top=root)
         except NoLabelsError as error:
             skipped[name] = str(error)
+    for name, other in (
+        combinations([*parts], 2) if len(parts) <= MAX_TABLES else ()
+    ):  # one table may be saved in two formats
+        if {name, other} <= parts.keys() and _content(parts[name]) == _content(parts[other]):
+            del parts[other]
     lost_training = [name for name in skipped if split_of_table(root / name, root) == "train"]
     if not parts or (lost_training and not any("train" in part.splits for part in parts.values())):
         advice = f"{root} holds no table of labels, which --path-column, --label-column NAME and --images are for."
@@ -148,6 +161,10 @@ def _list_tables(root: Path, found: FolderContents, tables: list[str], choices: 
     }
     notes = [note for note in listing.notes if not is_unlisted(note)] + notes_about(findings)
     return replace(listing, notes=notes), [*parts, *skipped]
+
+
+def _content(listing: Listing) -> tuple[object, ...]:
+    return listing.root, listing.names, listing.labels, listing.splits, listing.verified, listing.votes
 
 
 def _why_empty(root: Path, found: FolderContents) -> str:

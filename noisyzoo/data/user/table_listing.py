@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data import walk
 from noisyzoo.data.user import headers
+from noisyzoo.data.user.class_folders import list_class_folders
 from noisyzoo.data.user.columns import Columns, choose_columns, name_rows, refuse_rows
 from noisyzoo.data.user.listing import UNLISTED, Listing, Note, Vote, joined, notes_about, tidy_label
 from noisyzoo.data.user.locate import Folder, Wanted, locate_photos, not_found, without_common_folder
@@ -50,27 +51,32 @@ def list_table_file(path: Path, choices: Choices, *, split: str = "train", top: 
     beside = path.parent
     usual = [beside, beside / "images", beside / path.stem, top or beside]
     listing = _list_table(table, choices, usual, top or beside, split, split_of_table(path, top or beside))
-    if not _is_a_runs(table) or "test" in listing.splits or not (tests := _test_labels(path, table, listing)):
+    if not _is_a_runs(table) or "test" in listing.splits or path.name == RUN_TEST_LABELS:
         return listing
-    with suppress(NoLabelsError):  # all its rows were deleted
-        return joined([listing, list_table_file(tests, Choices(images=choices.images), split="test")])
-    return listing
-
-
-def _test_labels(path: Path, table: Table, listing: Listing) -> Path | None:
-    """The other half of a run's `labels.csv`: beside it, or else where the run wrote it."""
     column = table.find([TEST_FILE.replace("_", "")])
     recorded = [] if column is None else [*filter(None, table.column(column))][:1]
-    found = next(filter(Path.is_file, [path.with_name(RUN_TEST_LABELS), *map(Path, recorded)]), None)
-    unsure = (
-        column is None and table.find(headers.ROOT) is not None and listing.root and (listing.root / "test").is_dir()
-    )
-    if not found and (recorded or unsure):
+    if tests := next(filter(Path.is_file, [path.with_name(RUN_TEST_LABELS), *map(Path, recorded)]), None):
+        with suppress(NoLabelsError):  # all its rows were deleted
+            return joined([listing, list_table_file(tests, Choices(images=choices.images), split="test")])
+        return listing
+    in_folders = _test_folders(listing) if column is None else None
+    if recorded or (in_folders and table.find(headers.ROOT) is not None):  # their labels may have been corrected too
         raise NoisyzooError(
             f"The test photos of {path} are in its run's {RUN_TEST_LABELS}. Put that file beside it, "
             f"or go without them by keeping an empty column {TEST_FILE}."
         )
-    return None if found == path else found
+    return joined([listing, in_folders]) if in_folders else listing
+
+
+def _test_folders(listing: Listing) -> Listing | None:
+    """The list of `train` names no test photos, so they are those in the class folders beside its own."""
+    if listing.root and any(split_named(folder.name) == "test" for folder in listing.root.glob("*/")):
+        with suppress(NoisyzooError):
+            whole = list_class_folders(listing.root, walk.walk_folder(listing.root).images)
+            rows = [row for row, split in enumerate(whole.splits) if split == "test"]
+            names, labels = ([each[row] for row in rows] for each in (whole.names, whole.labels))
+            return Listing([], names, labels, ["test"] * len(rows), whole.root, layout="test folders") if rows else None
+    return None
 
 
 def split_of_table(path: Path, top: Path) -> str | None:
@@ -166,12 +172,16 @@ def _refuse_several_labels(columns: Columns, labels: Sequence[str]) -> None:
     table, first = columns.table, _first_rows(labels)
     suggested = table.find(headers.SUGGESTED)
     known = {*table.column(suggested)} if suggested is not None else {*first} if columns.root is not None else set()
-    mentions = Counter(part for label in first for part in {*re.split(r"\s*[;|]\s*", label)})
+    places = defaultdict(set)  # a part of a hierarchy, as in Aves;Pica, always has the same place
+    for label in first:
+        for part in (path := re.split(r"\s*[;|]\s*", label)):
+            places[part].add(path.index(part))
 
     def is_several(label: str) -> bool:
-        parts, plain_parts = re.split(r"\s*[,;|+ ]\s*", label), re.split(r"\s*[;|]\s*", label)
-        shares_a_part = len(plain_parts) > 1 and any(mentions[part] > 1 for part in plain_parts)
-        return len(parts) > 1 and (shares_a_part or {*parts} <= first.keys() or bool(re.fullmatch(r"\[.*,.*]", label)))
+        listed = re.split(r"\s*[,;|+]\s*", label)
+        if len(listed) > 1 and all(listed):
+            return label[0] + label[-1] == "[]" or any(part in first or len(places[part]) > 1 for part in listed)
+        return len(parts := re.split(r"\s*/\s*" if "/" in label else " +", label)) > 1 and {*parts} <= first.keys()
 
     several = {row: label for label, row in first.items() if label not in known and is_several(label)}
     problem = "has several labels in one cell, but a photo takes one. If such a name is one class, join its words by _"
@@ -179,11 +189,16 @@ def _refuse_several_labels(columns: Columns, labels: Sequence[str]) -> None:
 
 
 def _split_by_folder(entries: list[Entry]) -> list[Entry]:
-    """Photos under `val/` or `test/` are not trained on, unless that is their class or there are no others."""
-    split_of, named = cache(split_in_path), cache(split_named)
-    splits = [split_of(posixpath.dirname(entry.name) + "/") for entry in entries]
-    splits = [None if split == named(entry.label) else split for split, entry in zip(splits, entries, strict=True)]
-    if {*splits} <= {"val", "test"}:
+    """Photos under `val/` or `test/` are not trained on, unless that is their class or all are in one of these."""
+    named, folders = cache(split_named), [posixpath.dirname(entry.name) + "/" for entry in entries]
+    loose = {folder: next(filter(None, map(named, folder.split("/"))), None) for folder in {*folders}}
+    all_named = {"train"} < {*loose.values()} <= {"train", "val", "test"}  # as seg_train/ beside seg_test/
+    split_of = {folder: split_in_path(folder) or (split if all_named else None) for folder, split in loose.items()}
+    splits = [
+        None if split_of[folder] == named(entry.label) else split_of[folder]
+        for folder, entry in zip(folders, entries, strict=True)
+    ]
+    if len({*splits}) == 1:
         return entries
     return [entry._replace(split=split or entry.split) for entry, split in zip(entries, splits, strict=True)]
 
