@@ -33,10 +33,12 @@ def _lines(kind: str, pattern: str) -> list[str]:
 
     from noisyzoo.checkpoints.catalogue import checkpoints
     from noisyzoo.core.registry import matching
+    from noisyzoo.core.source_code import is_ours
     from noisyzoo.losses import LOSSES
     from noisyzoo.models import list_models
     from noisyzoo.recipes import list_recipes
     from noisyzoo.recipes.published import published_table
+    from noisyzoo.recipes.standing import standing
     from noisyzoo.strategies import STRATEGIES
 
     if kind == "published":
@@ -47,4 +49,8 @@ def _lines(kind: str, pattern: str) -> list[str]:
         return [record.describe() for record in checkpoints() if matching([record.name, record.recipe], pattern)]
     models = {name: timm.model_entrypoint(name) for name in list_models()}
     entries = LOSSES if kind == "losses" else STRATEGIES if kind == "strategies" else models
-    return [f"{name:<21}{(entries[name].__doc__ or ' ').splitlines()[0]}" for name in matching(entries, pattern)]
+    return [
+        f"{name:<21}{(entries[name].__doc__ or ' ').splitlines()[0]} "
+        f"[{standing(name) if is_ours(entries[name].__module__) else 'from a plugin'}]"
+        for name in matching(entries, pattern)
+    ]
