@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-WITHOUT_AUTHORS = {"ce": "PyTorch's own", "auto": "our own", "small_cnn": "our own"}
+WITHOUT_AUTHORS = {"ce": "PyTorch's own", "auto": "our own", "small_cnn": "our own", "ensemble": "our own"}
 
 
 class Parity(NamedTuple):
