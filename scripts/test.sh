@@ -12,4 +12,8 @@ if command -v npm >/dev/null; then
 else
     echo "Without npm, the review page's script is neither type-checked nor tested by itself." >&2
 fi
+if ! command -v chromium >/dev/null; then
+    # Said last, where pytest's output does not bury it.
+    trap 'echo "The browser tests of the review page were left out, since there is no chromium on the PATH." >&2' EXIT
+fi
 pytest --numprocesses 2 --dist worksteal "$@"
