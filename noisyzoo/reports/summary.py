@@ -66,7 +66,8 @@ def _other_faults(results: dict[str, Any]) -> Iterator[str]:
     details = (
         f", with {results['photos_in_copy_groups']:,} photos; labels differ in {results['conflicting_copy_groups']:,}"
     )
-    yield f"Groups of near-copies: {results['copy_groups']:,}" + details * bool(results["copy_groups"])
+    kept = f" (not counting {count:,} that the review kept)" if (count := results.get("kept_copy_groups")) else ""
+    yield f"Groups of near-copies: {results['copy_groups']:,}" + details * bool(results["copy_groups"]) + kept
     if pairs := [" and ".join(pair) for pair in results["look_alike_classes"]]:
         more = f"; and {len(pairs) - CLASSES_SHOWN} more pairs" * (len(pairs) > CLASSES_SHOWN)
         yield f"Classes that the photos hardly tell apart: {'; '.join(pairs[:CLASSES_SHOWN])}{more}"

@@ -11,6 +11,7 @@ from noisyzoo.data.user.listing import Note, notes_about
 from noisyzoo.data.user.read import conflicts
 from noisyzoo.data.user.table_listing import RUN_LABELS, RUN_TEST_LABELS, TEST_FILE
 from noisyzoo.reports.labels import write_labels
+from noisyzoo.review.earlier import kept_apart, open_copies
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.page import write_review_page
 from noisyzoo.runs.audit import Audit
@@ -18,7 +19,8 @@ from noisyzoo.scoring.judge import MIN_CLASS_SIZE
 
 
 def audit_results(audit: Audit) -> dict[str, Any]:
-    photos, suspect, copies = audit.photos, audit.verdict.suspect, audit.photos.copies()
+    """What a review has settled is not counted again."""
+    photos, suspect, copies = audit.photos, audit.verdict.suspect, open_copies(audit.photos)
     scored, test, names = photos.rows("train", "val"), photos.rows("test"), photos.class_names
     sizes, doubts = (np.bincount(photos.labels[scored], each) for each in (None, audit.verdict.scores[scored]))
     results = audit.verdict.results | {
@@ -33,8 +35,9 @@ def audit_results(audit: Audit) -> dict[str, Any]:
         "strays_left_out": int(audit.sure_stray.sum()),
         "copy_groups": len(copies),
         "photos_in_copy_groups": sum(map(len, copies)),
-        "conflicting_copy_groups": len(conflicts(photos)),
-        "look_alike_classes": [[names[one], names[other]] for one, other in audit.look_alikes],
+        "conflicting_copy_groups": len(_conflicts(audit)),
+        "kept_copy_groups": len(photos.copies()) - len(copies),
+        "look_alike_classes": _look_alikes(audit),
     }
     results |= {"doubtful_test_labels": int(suspect[test].sum())} if len(test) else {}
     return results | ({"annotators": len(audit.annotators)} if audit.annotators else {})
@@ -59,14 +62,25 @@ def label_warnings(audit: Audit) -> list[Note]:
 
 
 def other_faults(audit: Audit) -> list[Note]:
-    names, classes = audit.photos.names, audit.photos.class_names
+    names = audit.photos.names
     findings = {
         "Photos of none of the classes were left out of training": [*names[audit.sure_stray]],
         "Photos may be of none of the classes, and were kept": [*names[audit.stray & ~audit.sure_stray]],
-        "Near-copies have different labels": conflicts(audit.photos),
-        "The photos hardly tell these classes apart": [f"{classes[a]} and {classes[b]}" for a, b in audit.look_alikes],
+        "Near-copies have different labels": _conflicts(audit),
+        "The photos hardly tell these classes apart": [*map(" and ".join, _look_alikes(audit))],
     }
     return notes_about(findings)
+
+
+def _conflicts(audit: Audit) -> list[str]:
+    rows = open_copies(audit.photos)
+    return conflicts(audit.photos.take(np.concatenate(rows))) if rows else []
+
+
+def _look_alikes(audit: Audit) -> list[list[str]]:
+    names, apart = audit.photos.class_names, kept_apart(audit.photos.review)
+    pairs = ([names[one], names[other]] for one, other in audit.look_alikes)
+    return [pair for pair in pairs if frozenset(pair) not in apart]
 
 
 def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:

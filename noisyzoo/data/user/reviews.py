@@ -1,10 +1,11 @@
 """The file that the review page saves. The page has already applied the decisions to its list of photos."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import read_json, reading
+from noisyzoo.core.files import check_fields, read_json, reading
 from noisyzoo.data.user.listing import UNLISTED, Listing, notes_about
 from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
@@ -12,6 +13,7 @@ from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
 FORMAT, VERSION = "noisyzoo-review", 1
 MAX_BYTES = 500_000_000
 PHOTO_FIELDS = {"path": str, "label": str, "split": str, "verified": bool}
+SAVE_AGAIN = "Save it again from the review page."
 
 
 def is_review(path: Path) -> bool:
@@ -23,14 +25,14 @@ def is_review(path: Path) -> bool:
 
 
 def list_review(path: Path, images: Path | None = None) -> Listing:
-    review = _read(path)
+    review = read_review(path)
     photos = sorted(review["photos"], key=lambda photo: photo["path"].split("/"))  # as class folders are listed
     names, labels, splits, verified = ([photo[field] for photo in photos] for field in PHOTO_FIELDS)
     root = _photo_folder(path, review, names, images)
-    with reading(path, "Save it again from the review page."):
+    with reading(path, SAVE_AGAIN):
         decided = {change["subject"].removeprefix("test:") for each in review["actions"] for change in each["changes"]}
         findings = {
-            "People disagree about these photos, which keep their given labels": [*map(str.strip, review["disputed"])],
+            "People disagree about these photos, and the first decision stands": [*map(str.strip, review["disputed"])],
             UNLISTED: [name for name in Folder(root).photos_beside(names) if name not in decided],
         }
     return Listing(
@@ -46,7 +48,7 @@ def list_review(path: Path, images: Path | None = None) -> Listing:
     )
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_review(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise NoisyzooError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a review file.")
     review = read_json(path)
@@ -56,16 +58,39 @@ def _read(path: Path) -> dict[str, Any]:
         raise NoisyzooError(f"{path} is of version {review.get('version')}, not {VERSION}. Upgrade noisyzoo.")
     for key, kind in {"photos": list, "actions": list, "disputed": list, "name": str}.items():
         if not isinstance(review.get(key), kind):
-            raise NoisyzooError(f'{path} is damaged: it has no "{key}". Save it again from the review page.')
+            raise NoisyzooError(f'{path} is damaged: it has no "{key}". {SAVE_AGAIN}')
     if len(review["photos"]) > MAX_PHOTOS:
         raise too_many_photos(path)
     if not review["photos"]:
         raise NoisyzooError(f"Every photo in {path} was dropped.")
-    for number, photo in enumerate(review["photos"], 1):
-        whole = isinstance(photo, dict) and all(isinstance(photo.get(key), kind) for key, kind in PHOTO_FIELDS.items())
-        if not (whole and photo["label"].strip() and photo["split"] in ("train", "val", "test")):
-            raise NoisyzooError(f"{path} is damaged at photo {number:,}. Save it again from the review page.")
+    with reading(path, SAVE_AGAIN):  # the next page is built on all of this, after the training
+        for number, photo in enumerate(review["photos"] + review.get("dropped", []), 1):
+            if not _is_photo(photo):
+                raise NoisyzooError(f"{path} is damaged at photo {number:,}. {SAVE_AGAIN}")
+        for action in review["actions"]:
+            _check_action(action)
+        if not all(isinstance(name, str) for name in review.get("classes", [])):
+            raise TypeError("a class has no name")
     return review
+
+
+def _is_photo(photo: Any) -> bool:
+    kinds = PHOTO_FIELDS | {"given": str | None, "copyOf": str | None}
+    whole = isinstance(photo, dict) and all(isinstance(photo.get(key), kind) for key, kind in kinds.items())  # type: ignore[arg-type]
+    return whole and bool(photo["label"].strip()) and photo["split"] in ("train", "val", "test")
+
+
+def _check_action(action: Any) -> None:
+    check_fields(action, {"id": str, "by": str, "time": str, "changes": list})
+    texts = [action.get("undoes", ""), action.get("revives", ""), *action.get("saw", [])]
+    for change in action["changes"]:
+        check_fields(change, {"about": str, "subject": str, "choice": str})
+        texts += [*(change.get(key, "") for key in ("label", "was", "together")), *change.get("replaces", [])]
+        texts += json.loads(change["subject"]) if change["about"] == "classes" else []
+        if change["about"] not in ("photo", "copy", "classes"):
+            raise ValueError(f"a decision is about {change['about']!r}")
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"the decision {action['id']} holds something that is not text")
 
 
 def _photo_folder(path: Path, review: dict[str, Any], names: list[str], images: Path | None) -> Path:
