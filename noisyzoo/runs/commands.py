@@ -1,10 +1,9 @@
 """The commands as functions. `overrides` holds what `--set` takes, and `data` is anything that `fit` reads."""
 
 import os
-import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from noisyzoo.reports.summary import summary
 from noisyzoo.runs.comparison import run_comparison
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.plan import Plan, entrants_of
+from noisyzoo.runs.refit import Flags, default_folder
 from noisyzoo.runs.run import run
 from noisyzoo.runs.source import Source
 from noisyzoo.runs.spec import with_plugin_code
@@ -137,20 +137,22 @@ def fit(
 
     `data` is a folder, a table of paths and labels, a torch or Hugging Face data set, or a mapping of data sets by
     split. `model` is a timm name, a run folder or `hf-hub:ORG/NAME`. A head is trained on its frozen features; with
-    a `strategy`, all of it is fine-tuned, and `overrides` change that.
+    a `strategy`, all of it is fine-tuned, and `overrides` change that. A review supplies what is not given.
     """
     load_plugins(plugins)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise NoisyzooError("fit runs in one process. Start it without torchrun.")
-    if overrides and not strategy:
+    flags = Flags(model, image_size, strategy, epochs, {**(overrides or {})}).completed_from(data)
+    model, image_size, strategy, epochs = flags.model, flags.image_size, flags.strategy, flags.epochs
+    if flags.overrides and not strategy:
         raise NoisyzooError("--set changes the settings of fine-tuning. Add --strategy.")
-    name = Path(data).resolve().stem if isinstance(data, str | os.PathLike) else "dataset"
-    folder = Path("runs", "fit_" + re.sub(r"[^\w-]+", "_", name)) if out is None else Path(out)
+    folder = default_folder(data, resume=resume) if out is None else Path(out)
     RunFolder(folder).record(resume=resume)
-    settings, said = head_recipe(model, image_size, epochs, seed), with_flags(overrides or {}, epochs=epochs)
+    settings, said = head_recipe(model, image_size, epochs, seed), with_flags(flags.overrides, epochs=epochs)
     source = Source(
         CUSTOM, data, device, quiet=quiet, path_column=path_column, label_column=label_column, images=images
     )
+    source.listing = replace(source.listing, review={**source.listing.review, **flags.for_page(settings, plugins)})
     work = "fine-tuning" if strategy else "a classifier on its features"
     source.steps.say(f"{settings.model} at {settings.image_size} pixels, {work}, on {describe_hardware(source.device)}")
     if strategy:
