@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from noisyzoo.core.cells import as_cell
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.data.user.read import list_user_data
 from noisyzoo.review.comparisons import nearest_photos, trusted_by_class
+from noisyzoo.review.earlier import dropped_rows, kept_apart
 
 SAVED = Path(__file__).parent / "fixtures/review_v1"
 
@@ -32,6 +35,34 @@ def test_a_saved_review_is_read_under_any_name(downloads):
     assert listing.labels == ["dog", "dog", "cat", "cat", "dog", "fox", "dog", "fox"]
     assert listing.splits == ["train"] * 6 + ["val", "test"]
     assert listing.verified == [True] * 2 + [False] * 6
+
+
+def test_a_file_of_an_earlier_page_tells_what_it_dropped_and_settled(downloads):
+    listing = list_user_data(downloads / "pets-merged.review.json")
+    assert (listing.labels, listing.verified) == (["dog", "fox", "cat", "dog", "fox"], [True] + [False] * 4)
+    assert [(row["path"], row["label"], row["split"], row["copyOf"]) for row in dropped_rows(listing.review)] == [
+        ("3.png", "dog", "train", "5.png"),
+        ("4.png", "cat", "train", "5.png"),
+        ("7.png", "dog", "train", None),
+        ("8.png", "fox", "test", "6.png"),
+    ]
+    assert kept_apart(listing.review) == {frozenset(["cat", "dog"])}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_the_page_protects_cells_as_python_does():
+    pieces = [*"'=+-@\t\r\n ,;\"0019.:/%$€£()eEx_\u0663\xa0\x1c\x85\ufeff\u0131"]
+    pieces += ["am", "PM", "Mar", "sept", "true", "FALSE", "12345678901"]
+    random = np.random.default_rng(0)
+    texts = ["007", "1.10", *("".join(random.choice(pieces, random.integers(1, 5))) for _ in range(20_000))]
+    formats = (Path(__file__).parents[1] / "noisyzoo/review/script/formats.js").as_uri()
+    script = f"""import {{ readFileSync }} from "node:fs"; import {{ cell }} from "{formats}";
+        console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(cell)));"""
+    command = ["node", "--input-type=module", "--eval", script]
+    cells = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))
+    unquoted = [cell[1:-1].replace('""', '"') if cell.startswith('"') else cell for cell in cells]
+    assert unquoted == [as_cell(text, exact=True) for text in texts]
+    assert unquoted[:2] == ["'007", "'1.10"]
 
 
 def test_photos_that_moved_are_asked_for_by_flag(downloads):
@@ -63,6 +94,8 @@ def test_the_download_of_the_first_release_is_read(downloads):
         ({"photos": [{"path": "0.png", "label": " ", "split": "train", "verified": True}]}, "at photo 1"),
         ({"disputed": [1, None]}, "is damaged"),
         ({"actions": [{"changes": 3}]}, "is damaged"),
+        ({"actions": [{"id": "a", "by": "", "time": "", "changes": [], "undoes": []}]}, "not text"),
+        ({"dropped": [{"path": "2.png"}]}, "at photo 9"),
         ({"root": None}, "Python data set"),
     ],
 )

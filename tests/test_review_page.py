@@ -2,13 +2,13 @@
 
 import csv
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from review_browser import browser, expect, press, save
 
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.data.photos import Photos
@@ -18,9 +18,7 @@ from noisyzoo.review import pictures
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.page import write_review_page
 
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+__all__ = ["browser"]  # a fixture
 
 AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
 CLASSES = ["</script><img src=x onerror=alert(1)>", "=1+1", 'dress,"b";é']
@@ -44,6 +42,7 @@ def findings_of(listing, classes=CLASSES):
         "groups": groups,
         "verified": np.array(listing.verified or [False] * len(numbers)),
         "review": listing.review,
+        "sizes": np.where(numbers[:, None] == 9, [600, 400], [300, 200]),
     }
     images = StreamedImages(listing.source, 8)
     return Findings(
@@ -57,13 +56,6 @@ def findings_of(listing, classes=CLASSES):
         notes=[Note("Skipped:", [CLASSES[0]])],
         results={"estimated_noise": 0.1, "estimated_noise_by_class": dict.fromkeys(CLASSES, 0.1)},
     )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=shutil.which("chromium")))
-        browser.close()
 
 
 @pytest.fixture
@@ -94,21 +86,6 @@ def visit(browser, tmp_path, findings):
     assert not problems
 
 
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def save(page, folder, button="#save-review", person=None):
-    page.click("#save")
-    if person:
-        page.fill("#person", person)
-    with page.expect_download() as download:
-        page.click(button)
-    download.value.save_as(target := folder / "downloads" / download.value.suggested_filename)
-    return target
-
-
 def changes(file):
     """What `fit` reads from a download, by photo number: a class's number, or None if dropped, and if verified."""
     listing = list_user_data(file)
@@ -126,7 +103,9 @@ def selected(page):
 
 def test_every_view_by_keyboard_and_the_round_trip(visit, tmp_path):
     page = visit()
-    press(page, "a k d d u ArrowRight 3 v d v 2 v a v k v k")
+    press(page, "a k d d u ArrowRight 3 v d v")
+    expect(page.locator("figcaption")).to_contain_text(["600 × 400", "300 × 200", "300 × 200"])
+    press(page, "2 v a v k v k")
     expected = {0: (1, True), 1: (1, True), 2: None, 4: (0, True), 58: (1, True)} | dict.fromkeys([6, 7, 9, 10])
     expect(page.locator("#views small")).to_have_text(["2 left", "done", "done", "done", "done", "done", "60"])
     expect(page.locator("#agreement")).to_have_text("You agreed with 3 of the last 4 suspects.")
@@ -149,7 +128,9 @@ def test_no_slip_of_a_key_or_a_finger_decides(visit, tmp_path):
     page.keyboard.down("k")  # held down
     page.keyboard.up("k")
     page.dblclick("#choices [name=d]")
-    press(page, "l D R Enter ArrowLeft a")  # a third label, which Accept leaves as the card shows it
+    press(page, "l D R Enter d")
+    page.dblclick("#undo")
+    expect(page.locator('[data-place="3"] [name=a]')).to_have_attribute("aria-pressed", "false")  # a third label
     assert changes(save(page, tmp_path)) == {0: None, 1: (1, True), 2: None, 3: (2, True)}
     press(page, "l")
     page.keyboard.type("DOG 99")
@@ -172,6 +153,35 @@ def test_decisions_survive_reloads_and_reach_other_tabs(visit):
     expect(page.locator("#tally")).to_have_text("0 relabelled, 0 kept, 0 dropped.")
 
 
+def test_quick_clicks_all_count(visit):
+    page = visit()
+    box, mouse = page.locator("#choices [name=d]").bounding_box(), page.context.new_cdp_session(page)
+    for count, seconds in enumerate([0, 0.3, 0.6, 0.7], 1):  # the last is half of a double click
+        for kind in ("mousePressed", "mouseReleased"):
+            click = {"type": kind, "button": "left", "clickCount": count, "timestamp": 2e9 + seconds}
+            mouse.send("Input.dispatchMouseEvent", click | {"x": box["x"] + 9, "y": box["y"] + 9})
+    assert selected(page) == 3
+
+
+def test_decisions_that_an_earlier_page_kept_in_the_browser_come_back(visit, tmp_path):
+    page = visit()
+    changed = [{"about": "photo", "subject": NAMES[0], "choice": "label", "label": label} for label in CLASSES[1:]]
+    dropped = [{"about": "copy", "subject": NAMES[n], "choice": "drop" if n > 7 else "keep"} for n in (7, 8, 9)]
+    actions = [
+        {"id": "a", "by": "Bob", "time": "2026-01-01", "changes": [changed[0] | {"was": CLASSES[0]}]},
+        {"id": "b", "by": "", "time": "2026-01-02", "changes": [changed[1] | {"was": CLASSES[0]}]},
+        {"id": "c", "by": "", "time": "2026-01-03", "changes": dropped},
+    ]
+    store = """(actions) => new Promise((done) => indexedDB.open("noisyzoo-reviews", 1).onsuccess = ({target}) => {
+        const writing = Object.assign(target.result.transaction("actions", "readwrite"), {oncomplete: () => done()});
+        for (const action of actions) writing.objectStore("actions").put({set: 1, action}, [1, action.id]);
+    })"""
+    page.evaluate(store, actions)
+    page.reload()
+    expect(page.locator("#opinions li")).to_have_count(2)
+    assert changes(save(page, tmp_path)) == {0: (2, True), 8: None, 9: None}
+
+
 @pytest.mark.parametrize("broken", ["IDBFactory.prototype.open", "IDBTransaction.prototype.commit"])
 def test_a_browser_that_cannot_save_says_so_and_warns_until_a_file_is_saved(visit, tmp_path, broken):
     page = visit(before=f"{broken} = function () {{ this.abort(); }}")
@@ -190,15 +200,21 @@ def test_two_people_merge_and_another_data_set_is_refused(visit, tmp_path):
     press(ann, "a a")
     press(bob, "a k d")
     ann.set_input_files("#open-input", bobs := save(bob, tmp_path, person="Bob"))
-    expect(ann.locator("#message")).to_have_text("photos-Bob.review.json added 3 decisions. 1 disagreement to settle.")
+    said = f"{bobs.name} added 3 decisions, and changed 1 photo. 1 disagreement to settle."
+    expect(ann.locator("#message")).to_have_text(said)
     expect(ann.locator("#opinions li")).to_have_text([f"You: {CLASSES[2]}", f"Bob: {CLASSES[1]}"])
     assert list_user_data(save(ann, tmp_path)).notes[0].items == [NAMES[1]]
-    press(ann, "1")
+    ann.reload()
+    ann.wait_for_selector(".card")
+    press(ann, "u")
+    expect(ann.locator("#tally")).to_have_text("2 relabelled, 0 kept, 0 dropped.")
+    ann.set_input_files("#open-input", bobs)
+    ann.click("#choices [name=m]")
     assert changes(save(ann, tmp_path)) == {0: (1, True), 1: (2, True), 2: None}
 
     other = visit(findings_of(write_photos(tmp_path / "cars", blue=99)), ann.context)  # the same names and labels
     other.set_input_files("#open-input", bobs)
-    expect(other.locator("#message")).to_contain_text("Not opened: photos-Bob.review.json is a review of “photos”")
+    expect(other.locator("#message")).to_contain_text(f"Not opened: {bobs.name} is a review of “photos”")
     expect(other.locator("#tally")).to_have_text("0 relabelled, 0 kept, 0 dropped.")
 
 
@@ -208,19 +224,28 @@ def test_a_refit_does_not_ask_again_in_another_browser(visit, tmp_path):
     refit = findings_of(list_user_data(first := save(page, tmp_path, person="first")))
     assert 2 not in refit.photos.labels
     page = visit(refit)
-    expect(page.locator("#views small")).to_have_text(["1 left", "done", "done", "done", "done", "done", "59"])
+    expect(page.locator("#views small")).to_have_text(["1 left", "done", "done", "done", "done", "done", "60"])
     assert json.loads(save(page, tmp_path).read_text())["photos"] == json.loads(first.read_text())["photos"]
+    press(page, "Shift+V End")
+    assert selected(page) == 1  # which was dropped
+    press(page, "r Home r Shift+V Home k")
+    assert changes(save(page, tmp_path)) == {6: (0, True)}
 
 
 def test_search_browse_and_decide_many_with_the_mouse(visit, tmp_path):
     page = visit()
     page.click('[data-place="1"] [name=k]')
     page.click('[data-place="2"] [name=d]')
-    page.click('[data-place="2"] [name=d]')  # a second click takes it back
+    page.click('[data-place="2"] [name=d]')  # a later click takes it back
     page.click("#tick-all")
     page.click('[data-place="5"] .tick')
+    expect(page.locator("#choices [name=a]")).to_have_text("A Accept: 4 photos")
+    press(page, "f")
+    expect(page.locator("#viewer-caption")).to_have_text(NAMES[5])  # the selected photo, which is not ticked
+    press(page, "Escape")
     page.click("#choices [name=a]")
-    page.fill("#search", "-55")
+    page.locator("#classes button", has_text="dress").click()
+    page.fill("#search", str(tmp_path / "photos" / NAMES[55]))  # of another class
     press(page, "Enter d")
     page.locator("#classes button", has_text="=1+1").click()  # photos 0 and 3 have joined it
     page.click('[data-place="4"] .frame')
@@ -268,6 +293,33 @@ def test_a_python_data_set_with_nothing_found(visit, findings, tmp_path):
     assert (lines[0], len(lines)) == ("path,label,split,verified", 60)
 
 
+@pytest.mark.parametrize(("width", "height"), [(1280, 720), (900, 600), (390, 664)])
+def test_tabs_the_overview_long_names_and_ticks_are_in_view(visit, findings, width, height):
+    names = [f"{'Pembroke_Welsh_corgi_' * 2}{n}" for n in range(3)]
+    results = {"holdout_accuracy": 80, "estimated_noise": 0.1, "estimated_noise_range": [0.05, 0.2]}
+    findings = replace(findings, photos=replace(findings.photos, class_names=tuple(names)), results=results)
+    page = visit(findings, viewport={"width": width, "height": height})
+    cut_short = """() => [...document.querySelectorAll("b, .row span, th span, #choices button")]
+        .filter((node) => node.clientWidth && node.scrollWidth > node.clientWidth).map((node) => node.textContent)"""
+    for tab in page.locator("#views button").all():
+        expect(tab).to_be_in_viewport(ratio=1)
+    assert page.evaluate(cut_short) == []
+    press(page, "x ArrowRight")
+    expect(page.locator(".main-photo img")).to_have_attribute("alt", NAMES[1])
+    expect(page.locator(".ticked img")).to_be_in_viewport()
+    page.click('[data-place="5"] .tick')
+    expect(page.locator("#choices [name=d]", has_text="2 photos")).to_be_in_viewport(ratio=1)
+    if width < 1100:
+        page.click("#show-overview")
+        press(page, "d")  # which must not decide unseen
+    expect(page.get_by_text("agreement with held-out labels")).to_be_in_viewport()
+    expect(page.locator("#confusions button").first).to_be_in_viewport()
+    assert page.evaluate(cut_short) == []
+    page.locator("#classes button").first.click()
+    expect(page.locator(".main-photo")).to_be_in_viewport()
+    expect(page.locator("#tally")).to_have_text("0 relabelled, 0 kept, 0 dropped.")
+
+
 @pytest.mark.parametrize(("width", "height", "scheme"), [(1280, 720, "light"), (390, 664, "dark")])
 def test_every_view_fits_the_screen_and_passes_axe(visit, tmp_path, width, height, scheme):
     page, other = visit(viewport={"width": width, "height": height}, color_scheme=scheme), visit()
@@ -278,7 +330,7 @@ def test_every_view_fits_the_screen_and_passes_axe(visit, tmp_path, width, heigh
     out_of_view = """() => [...document.querySelectorAll("#evidence button, #choices button")].filter((node) => {
         const box = node.getBoundingClientRect(), top = document.elementFromPoint(box.x + 9, box.bottom - 3);
         return box.top < 0 || box.right > innerWidth || box.height < 20 || !node.contains(top);
-    }).map((node) => node.title)"""
+    }).map((node) => node.title || node.textContent)"""
     press(page, "Escape")
     for _ in range(8):
         press(page, "v")

@@ -2,6 +2,8 @@
 
 import base64
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.resources import files
 from itertools import chain, zip_longest
@@ -13,11 +15,14 @@ import jinja2
 import numpy as np
 
 from noisyzoo.core.files import write_text
+from noisyzoo.data.photos import Photos
 from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
+from noisyzoo.review.earlier import Row, dropped_rows, first_labels, subject_of
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.pictures import sample_digests, thumbnails
 
 MAX_GUESSES, MAX_NOTE_ITEMS = 4, 200
+SPLIT_LETTERS = {"train": "t", "val": "v", "test": "e"}
 CARDS_FIRST = 1_500  # these get their thumbnails before any comparison does
 
 
@@ -81,36 +86,61 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         }
         nearest = nearest_photos(findings.features[rows], groups, by_class, wanted)
 
-    copies = [members[::-1].tolist() for members in photos.copies()]  # the least doubted first, as the one to keep
+    dropped = dict(enumerate(dropped_rows(photos.review), len(rows)))
+    copies, paths = _groups(photos, dropped), [row["path"] for row in dropped.values()]
+    sizes = {photo: row.get("size") for photo, row in dropped.items()}
+    if photos.sizes is not None:
+        sizes |= {photo: photos.sizes[photo].tolist() for photo in chain(*copies) if photo not in dropped}
     views = [np.flatnonzero(suspect & (splits != "test")), np.flatnonzero(suspect & (splits == "test")), strays]
-    order = _thumbnail_order([*(view.tolist() for view in views), [*chain(*copies)]], typical, nearest, len(rows))
+    cards = [*(view.tolist() for view in views), [*chain(*copies)]]
+    order = _thumbnail_order(cards, typical, nearest, chain(dropped, range(len(rows))))
+    scores = np.nan_to_num(1000 * findings.scores[rows].astype(float), nan=-1).round().astype(int)
     rates = findings.results.get("estimated_noise_by_class", {})
     return {
+        "id": f"{findings.photos.digest[:16]}-{len(photos.review.get('actions', ()))}",
         "classes": classes,
         "sample": sample_digests(photos),
-        "paths": photos.names.tolist(),
-        "given": given.tolist(),
-        "splits": "".join({"train": "t", "val": "v", "test": "e"}[split] for split in splits.tolist()),
-        "scores": np.nan_to_num(1000 * findings.scores[rows].astype(float), nan=-1).round().astype(int).tolist(),
+        "paths": photos.names.tolist() + paths,
+        "given": given.tolist() + [-1] * len(dropped),
+        "firstLabels": first_labels(photos) | {at: row.get("given") or row["label"] for at, row in dropped.items()},
+        "splits": "".join(SPLIT_LETTERS[each] for each in chain(splits, (row["split"] for row in dropped.values()))),
+        "scores": scores.tolist() + [-1] * len(dropped),
         "guesses": guesses.ravel().tolist(),
         "guessesEach": guesses.shape[1],
         "suspects": np.flatnonzero(suspect).tolist(),
-        "verified": np.flatnonzero(photos.verified).tolist(),
+        "verified": np.flatnonzero([*photos.verified, *(row["verified"] for row in dropped.values())]).tolist(),
         "strays": strays.tolist(),
         "groups": copies,
+        "sizes": sizes,
         "lookAlikes": [[int(first), int(second)] for first, second in findings.look_alikes],
         "noise": [rates.get(name) for name in classes],
         "typical": typical,
         "nearest": nearest,
-        "thumbnails": dict(zip(order, thumbnails(photos, order), strict=False)),
+        "thumbnails": dict(zip(order, thumbnails(photos, order, paths), strict=False)),
         "actions": photos.review.get("actions", []),
+        "fit": photos.review.get("fit"),
+        "plugins": photos.review.get("plugins", ""),
     }
 
 
+def _groups(photos: Photos, dropped: dict[int, Row]) -> list[list[int]]:
+    """The least doubted first. A dropped copy stays with its group, which can thus never lose its last photo unseen."""
+    groups = {int(photos.groups[members[0]]): members[::-1].tolist() for members in photos.copies()}
+    subjects = map(subject_of, photos.names, photos.splits)
+    photo_of = {subject: photo for photo, subject in enumerate(subjects)} if dropped else {}
+    gone = defaultdict(list)
+    for photo, row in dropped.items():
+        if (kept := photo_of.get(row.get("copyOf") or "")) is not None:
+            groups.setdefault(int(photos.groups[kept]), [kept]).append(photo)
+        elif row.get("copyOf"):
+            gone[row["copyOf"]].append(photo)
+    return [members for members in chain(groups.values(), gone.values()) if len(members) > 1]
+
+
 def _thumbnail_order(
-    views: list[list[int]], typical: list[list[int]], nearest: dict[int, dict[int, list[int]]], count: int
+    views: list[list[int]], typical: list[list[int]], nearest: dict[int, dict[int, list[int]]], rest: Iterable[int]
 ) -> list[int]:
     """Every photo once, the most needed first: the top of each view in turn, then what those are compared with."""
     cards = [photo for photos in zip_longest(*views) for photo in photos if photo is not None]
     compared = (each for photo in cards[:CARDS_FIRST] for photos in nearest.get(photo, {}).values() for each in photos)
-    return [*dict.fromkeys(chain(cards[:CARDS_FIRST], compared, *typical, cards, range(count)))]
+    return [*dict.fromkeys(chain(cards[:CARDS_FIRST], compared, *typical, cards, rest))]

@@ -20,12 +20,16 @@ MAX_THUMBNAILS, MAX_BYTES = 3_000, 30_000_000
 SAMPLE, SAMPLE_BYTES = 64, 1 << 18
 
 
-def thumbnails(photos: Photos, rows: Sequence[int]) -> list[str]:
-    """Of as many rows as fit, from the first on. Where no file can stand in for one, only their size limits them."""
+def thumbnails(photos: Photos, rows: Sequence[int], dropped: Sequence[str]) -> list[str]:
+    """Of as many rows as fit, from the first on. Where no file can stand in for one, only their size limits them.
+
+    The rows after those of `photos` are the paths in `dropped`.
+    """
 
     def thumbnail(row: int) -> str:
         try:
-            image = open_image(_item(photos, row), at_least=PIXELS)
+            item = _item(photos, row) if row < len(photos) else Path(photos.root or "", dropped[row - len(photos)])
+            image = open_image(item, at_least=PIXELS)
         except NoisyzooError:
             return ""  # a photo removed during training is no reason to lose the run
         image.thumbnail((PIXELS, PIXELS))

@@ -5,7 +5,7 @@ import { random } from "./photo_set.js";
 
 function decide(log, subject, label) {
   const choice = label ? { choice: "label", label } : { choice: "open" };
-  return log.add([log.decision([{ about: "photo", subject, ...choice }], false)])[0];
+  return log.add([log.decision([{ about: "photo", subject, ...choice }])])[0];
 }
 const standing = (log, subject) => log.standing("photo", subject).map(({ change }) => change.label).sort();
 const merge = (into, from) => into.add([...from.actions.values()]);

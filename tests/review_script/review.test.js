@@ -15,13 +15,8 @@ test("only labels decided one by one are verified", () => {
   assert.equal(ann.press("uuu").list, GIVEN);
 });
 
-test("Accept gives the label that the card shows", () => {
-  const ann = new Person("Ann").press("l", "fox");
-  assert.equal(ann.goTo("suspects", 0).press("a").list, "fox* dog fox cat cat dog fox dog fox");
-});
-
 test("near-copies: keep one, keep all, one label for all", () => {
-  const after = (keys, label) => new Person("Ann").goTo("copies").press(keys, label).list;
+  const after = (keys, label) => [...keys].reduce((ann, key) => ann.goTo("copies", 0).press(key, label), new Person("Ann")).list;
   assert.equal(after("a"), "cat dog fox - - dog fox dog fox");
   assert.equal(after("3"), "cat dog fox cat - - fox dog fox");
   assert.equal(after("3k"), GIVEN);
@@ -39,7 +34,7 @@ test("a leak is dropped from either side, even where both sides list one file", 
   assert.equal(new Person("Ann").goTo("leaks").press("t").list, "cat dog fox cat cat dog fox dog -");
   const data = pageData();
   data.paths[8] = data.paths[6];
-  const rows = new Person("Ann", data).goTo("leaks").press("a").review.rows();
+  const rows = JSON.parse(new Person("Ann", data).goTo("leaks").press("a").save()).photos;
   assert.deepEqual(rows.filter(({ path }) => path === "6.png").map(({ split }) => split), ["test"]);
 });
 
@@ -56,32 +51,12 @@ test("taking a merge back does not turn a kept label into a changed one", () => 
   assert.equal(ann.list, "cat* dog fox cat cat dog fox dog fox");
 });
 
-test("two people's files merge, and what they disagree on stays as given until it is settled", () => {
-  const ann = new Person("Ann").press("aad").goTo("classes").press("1").goTo("copies").press("1");
-  const bob = new Person("Bob").press("ak").goTo("classes").press("k").goTo("copies").press("2");
-  ann.open(bob.save());
-  assert.deepEqual(ann.disputes, ["cat,dog", 1, 4, 5]);
-  assert.equal(ann.list, "dog* dog - - cat dog fox dog fox");
-  assert.deepEqual(JSON.parse(ann.save()).disputed, ["1.png", "4.png", "5.png"]);
-  bob.open(ann.press("k1dk").save());
-  assert.deepEqual(bob.disputes, []);
-  assert.equal(bob.list, "dog* fox* - - - dog* fox dog fox");
-});
-
 test("decisions follow the photo into a page that ranks it elsewhere", () => {
   const data = pageData();
   data.paths.reverse();
   data.given.reverse();
   const list = new Person("Ann", { ...data, splits: "evttttttt" }).open(new Person("Ann").press("adk").save()).list;
   assert.equal(list, "fox dog fox dog cat cat fox* - dog*");
-});
-
-test("after a refit, a label accepted in bulk is asked about only if it is doubted again", () => {
-  const ann = new Person("Ann");
-  ann.desk.tickAllOpen();
-  const { actions } = JSON.parse(ann.press("a").save());
-  const refit = new Person("Ann", pageData({ given: [1, 2, 0, 0, 0, 1, 2, 1, 2], suspects: [1], actions }));
-  assert.deepEqual(refit.review.outcomes.slice(0, 3).map(({ state }) => state), ["keep", "open", "keep"]);
 });
 
 test("an old decision does not overwrite a label that was since changed elsewhere", () => {
@@ -127,5 +102,5 @@ test("Keep names the label that it verifies on a stray, unless it applies to man
   const { desk } = new Person("Ann", pageData({ strays: [1, 2] })).goTo("strays");
   assert.equal(desk.choices()[0].text, "Keep as dog");
   desk.tickAllOpen();
-  assert.equal(desk.choices()[0].text, "Keep");
+  assert.equal(desk.choices()[0].text, "Keep: 2 photos");
 });

@@ -1,6 +1,8 @@
 // The grid. It holds one page of cards, so that a key costs the same however many photos there are.
 import { choicesFor, stateOf } from "./choices.js";
-import { $, $button, counted, element, number, percent } from "./dom.js";
+import { $, $button, element } from "./dom.js";
+import { opinionsOn } from "./sides.js";
+import { counted, doubt, number } from "./words.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
 /** @import { Review } from "./review.js" */
@@ -36,7 +38,7 @@ export class Cards {
   }
 
   draw() {
-    const { items, at } = this.#desk, first = at - (at % PAGE), shown = items.slice(first, first + PAGE);
+    const { items, at } = this.#desk, first = pageStart(this.#desk), shown = items.slice(first, first + PAGE);
     if (items !== this.#items || first !== this.#first) {
       this.#items = items;
       this.#first = first;
@@ -47,7 +49,7 @@ export class Cards {
     $("empty").hidden = items.length > 0;
     $("pager").hidden = items.length <= PAGE;
     $("page").textContent = `${number(first + 1)}–${number(first + shown.length)} of ${number(items.length)}`;
-    $("place").textContent = items.length ? `${number(at + 1)} of ${number(items.length)}` : "";
+    $("place").textContent = at < items.length ? `${number(at + 1)} of ${number(items.length)}` : "";
     $button("previous-page").disabled = !first;
     $button("next-page").disabled = first + PAGE >= items.length;
   }
@@ -72,42 +74,42 @@ export class Cards {
     const [, tick, badge, body] = card.children;
     Object.assign(card, { tabIndex: selected ? 0 : -1, ariaCurrent: `${selected}` });
     /** @type {HTMLInputElement} */ (tick.firstChild).checked = ticked.has(item);
-    const lines = captions(review, item), choices = choicesFor(review, item).filter(({ short }) => short);
+    const offered = choicesFor(review, item).filter(({ short, idle }) => short && !idle);
+    const lines = captions(review, item), choices = offered[0]?.key === "m" ? offered.slice(0, 2) : offered;
     const look = JSON.stringify([state, lines, choices]);
     if (card.dataset.look === look) return;
     Object.assign(card.dataset, { state, look });
     const score = item.kind === "label" ? review.data.scores[item.photo] : -1;
-    badge.textContent = STATE_NAMES[state] || (score < 0 ? "" : doubt(score));
+    badge.textContent = STATE_NAMES[state] || ("photo" in item && review.strays.has(item.photo) ? "stray" : score < 0 ? "" : doubt(score));
     body.replaceChildren(
-      ...lines.map(([caption, text]) => element("p", { className: caption }, element("span", {}, caption), element("b", { title: text }, text))),
+      ...lines.map(([caption, text]) => element("p", { className: caption }, element("span", {}, caption), element("b", {}, text))),
       element("div", { className: "actions" }, ...choices.map(({ key, short = "", chosen }) =>
-        element("button", { name: key, tabIndex: -1, ariaPressed: `${chosen}` }, short))));
+        element("button", { name: key, tabIndex: -1, ariaPressed: chosen === undefined ? null : `${chosen}` }, short))));
   }
 }
 
-/** Rounding must not turn an estimate into a certainty. @param {number} score in thousandths */
-export const doubt = (score) => percent(Math.min(score, 990) / 1000);
+/** @param {Desk} desk */
+export const pageStart = ({ at, items }) => PAGE * Math.floor(Math.max(0, Math.min(at, items.length - 1)) / PAGE);
 
-/** @param {Review} review @param {string} name */
-export const typicalOf = (review, name) => review.data.typical[review.data.classes.indexOf(name)] ?? [];
-
-/** What a card calls the label that Accept would give. @param {Review} review @param {Photo} photo */
-export function suggestionCaption(review, photo) {
-  return review.outcomes[photo].state === "change" ? "now" : review.suspects.has(photo) ? "suggested" : "or";
-}
+/** A class that was merged before this fit has none that are typical. @param {Review} review @param {string} name */
+export const typicalOf = (review, name) => review.data.typical[review.data.classes.indexOf(name)] ??
+  review.firstLabels.flatMap((label, photo) => (label === name ? photo : [])).slice(-6);
 
 /** @param {Review} review @param {Item} item @returns {string[][]} */
 function captions(review, item) {
   if ("names" in item) return [["class", item.names[0]], ["and", item.names[1]]];
   if ("photos" in item) {
-    const labels = new Set(item.photos.map((photo) => review.outcomes[photo].label));
-    return [["group", counted(item.photos.length, "photo")], [labels.size > 1 ? "conflict" : "label", [...labels].join(", ")]];
+    const outcomes = item.photos.map((photo) => review.outcomes[photo]).filter(({ dropped }) => !dropped);
+    const labels = new Set(outcomes.map(({ label }) => label)), left = outcomes.length, size = item.photos.length;
+    return [["group", left < size ? `${left} of ${size} left` : counted(size, "photo")], [labels.size > 1 ? "conflict" : "label", [...labels].join(", ")]];
   }
-  const { photo } = item, { state } = review.outcomes[photo], given = ["given", review.given(photo)];
-  if (item.kind === "dispute" && state === "disputed") {
-    const opinions = [...review.opinions("photo", photo), ...review.opinions("copy", photo)];
-    return [given, ["said", [...new Set(opinions.map(({ change }) => change.label ?? change.choice))].join(", ")]];
+  const { photo } = item, { state, label } = review.outcomes[photo], given = ["given", review.given(photo)], now = ["now", label];
+  if (state === "disputed") {
+    const { held, opposed } = opinionsOn(review, item);
+    const said = new Set([...held, ...opposed].map(({ change }) => change.label ?? change.choice));
+    return said.size ? [given, ["said", [...said].join(", ")]] : [given];
   }
-  const offered = item.kind === "label" || state === "change" || review.suspects.has(photo);
-  return offered ? [given, [suggestionCaption(review, photo), review.suggestion(photo) ?? "–"]] : [given];
+  // A card that offers Accept shows the label that it gives.
+  const suggestion = review.suggestion(photo), suggested = suggestion && suggestion !== label ? [["suggested", suggestion]] : [];
+  return state !== "change" ? [given, ...suggested] : suggested.length ? [now, ...suggested] : [given, now];
 }

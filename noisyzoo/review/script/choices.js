@@ -1,136 +1,152 @@
 // The decisions that each kind of fault offers, and how far each has been decided.
+import { isDrop, keptWith } from "./agreement.js";
+import { newId } from "./decisions.js";
 import { pairSubject } from "./review.js";
+import { sideChoices } from "./sides.js";
 /** @import { Review } from "./review.js" */
 
 /** @param {Review} review @param {Item} item @returns {State} */
 export function stateOf(review, item) {
   if ("photo" in item) return review.outcomes[item.photo].state;
   if ("names" in item) return review.pairState(item.names);
-  if (item.photos.some((photo) => review.outcomes[photo].state === "disputed")) return "disputed";
-  const left = item.photos.filter((photo) => review.outcomes[photo].state !== "drop");
+  if (review.contested.has(item)) return "disputed";
+  const left = item.photos.filter((photo) => !review.outcomes[photo].dropped);
   const inTest = left.filter((photo) => review.isTest(photo)).length;
   if (item.kind === "leak" ? !inTest || inTest === left.length : left.length < 2) return "change";
-  return left.every((photo) => review.opinions("copy", photo).length) ? "keep" : "open";
+  // Photos that were each kept for another reason, or in other groups, have not been kept together.
+  const [first, ...others] = left.map((photo) => review.opinions("copy", photo).map(keptWith));
+  return first.some((mark) => others.every((marks) => marks.includes(mark))) ? "keep" : "open";
 }
 
 /** @param {State} state */
 export const needsDecision = (state) => state === "open" || state === "disputed";
 
+/** While people disagree about a group, none of its photos can be decided alone. @param {Review} review @param {Item} item */
+export function inQuestion(review, item) {
+  const group = "photo" in item ? review.groupOf(item.photo) : undefined;
+  return group && review.contested.has(group) ? group : item;
+}
+
 /** @param {Review} review @param {Item} item @returns {Choice[]} */
 export function choicesFor(review, item) {
+  const asked = inQuestion(review, item), sides = stateOf(review, asked) === "disputed" ? sideChoices(review, asked) : [];
+  if (asked !== item) return sides;
   const choices = "photo" in item ? photoChoices(review, item.photo, item.kind)
     : "names" in item ? pairChoices(review, item.names)
-    : groupChoices(review, item.photos, item.kind);
-  const decided = decidedSubjects(review, item);
-  /** @type {Choice} */
-  const reopen = { key: "r", text: "Reopen", changes: () => decided.map((each) => ({ ...each, choice: "open" })) };
-  return decided.length ? [...choices, reopen] : choices;
+    : groupChoices(review, item);
+  const reopening = reopenChanges(review, item);
+  return [...sides, ...choices, ...(reopening.length ? [{ key: "r", text: "Reopen", changes: () => reopening }] : [])];
+}
+
+/** @param {Review} review @param {Item} item @returns {Change[]} */
+function reopenChanges(review, item) {
+  /** @param {Topic} about @param {string} subject @returns {Change[]} */
+  const open = (about, subject) => (review.decisions.standing(about, subject).length ? [{ about, subject, choice: "open" }] : []);
+  if ("names" in item) return open("classes", pairSubject(item.names));
+  if ("photos" in item) return item.photos.flatMap((photo) => open("copy", review.subjects[photo]));
+  const subject = review.subjects[item.photo];
+  /** @type {Change[]} */
+  const label = review.opinions("photo", item.photo).length || review.outcomes[item.photo].verified ? [{ about: "photo", subject, choice: "open", verified: false }] : [];
+  return [...label, ...(review.opinions("copy", item.photo).some(isDrop) ? open("copy", subject) : [])];
 }
 
 /**
- * One choice made for many items. It leaves alone a photo that already has that outcome, which may be verified.
- * @param {Review} review @param {Item[]} items @param {string} key @param {string} label
+ * A label that is given in bulk is verified only where `fit` would otherwise go against it: by leaving a stray out,
+ * or by correcting a suspect.
+ * @param {Review} review @param {Photo} photo @param {string} label @param {boolean} bulk @returns {Change}
  */
-export function bulkChanges(review, items, key, label) {
-  return items.flatMap((item) => {
-    const choice = choicesFor(review, item).find((each) => each.key === key);
-    return choice ? choice.changes(label).filter((change) => isNews(review, change)) : [];
-  });
-}
-
-/** @param {Review} review @param {Change} change */
-function isNews(review, { about, subject, choice, label }) {
-  return about !== "photo" || choice !== "label" || review.photosOf(subject).some((photo) => {
-    const outcome = review.outcomes[photo];
-    return !outcome.verified || outcome.label !== review.merged(label ?? "");
-  });
-}
-
-/** @param {Review} review @param {Item} item */
-function decidedSubjects(review, item) {
-  /** @type {{about: Topic, subject: string}[]} */
-  const subjects = "names" in item ? [{ about: "classes", subject: pairSubject(item.names) }]
-    : "photos" in item ? item.photos.map((photo) => ({ about: "copy", subject: review.subjects[photo] }))
-    : [{ about: "photo", subject: review.subjects[item.photo] }, { about: "copy", subject: review.subjects[item.photo] }];
-  return subjects.filter(({ about, subject }) => review.decisions.standing(about, subject).length);
-}
-
-/** @param {Review} review @param {Photo} photo @param {string | undefined} label undefined drops it @returns {Change} */
-function labelChange(review, photo, label) {
-  const subject = review.subjects[photo], was = review.data.classes[review.data.given[photo]];
-  if (label === undefined) return { about: "photo", subject, choice: "drop", was };
+function labelChange(review, photo, label, bulk) {
+  const was = review.unmergedGiven(photo), kept = label === review.given(photo), outcome = review.outcomes[photo];
+  const verified = review.strays.has(photo) || (kept && review.suspects.has(photo)) || (outcome.verified && outcome.label === label);
   // A label that was kept during a merge is still kept if the merge is taken back.
-  return { about: "photo", subject, choice: "label", label: label === review.given(photo) ? was : label, was };
+  return { about: "photo", subject: review.subjects[photo], choice: "label", label: kept ? was : label, was, ...(bulk && { verified }) };
 }
 
 /** @param {Review} review @param {Photo} photo @param {boolean} stays @returns {Change} */
-function copyChange(review, photo, stays) {
-  return { about: "copy", subject: review.subjects[photo], choice: stays ? "keep" : "drop" };
+function copyChange(review, photo, stays, together = newId()) {
+  return { about: "copy", subject: review.subjects[photo], ...(stays ? { choice: "keep", together } : { choice: "drop" }) };
 }
 
 /** @param {Review} review @param {Photo} photo @param {Item["kind"]} kind @returns {Choice[]} */
 function photoChoices(review, photo, kind) {
-  const outcome = review.outcomes[photo], given = review.given(photo);
-  /** @param {string | undefined} label */
-  const changes = (label) => {
-    const droppedAsCopy = review.opinions("copy", photo).some(({ change }) => change.choice === "drop");
-    return [labelChange(review, photo, label), ...(droppedAsCopy ? [copyChange(review, photo, label !== undefined)] : [])];
-  };
-  const suggestion = kind === "label" ? review.suggestion(photo) : undefined;
-  const disputed = kind === "dispute" ? review.opinions("photo", photo).flatMap(({ change }) => change.label ?? []) : [];
-  const numbered = [...new Set([...disputed.map((name) => review.merged(name)), ...review.guesses(photo)])].slice(0, 9);
-  const accept = { key: "a", text: "Accept", short: "Accept", chosen: outcome.state === "change", changes: () => changes(suggestion) };
+  const { state, label: now, dropped } = review.outcomes[photo], given = review.given(photo), suggestion = review.suggestion(photo);
+  /** @param {boolean} stays */
+  const asCopy = (stays) => (review.opinions("copy", photo).some(isDrop) ? [copyChange(review, photo, stays)] : []);
+  /** @param {string} label */
+  const has = (label) => (state === "keep" || state === "change") && now === label;
+  /** @param {string} label */
+  const labelling = (label, bulk = false) => (bulk && has(label) ? [] : [labelChange(review, photo, label, bulk), ...asCopy(true)]);
+  /** Agreeing with the model unseen verifies nothing, and brings no photo back. @type {Choice["changes"]} */
+  const accepting = (_, bulk) => (suggestion === undefined || (bulk && dropped) ? []
+    : labelling(suggestion, bulk).map((change) => (bulk && change.label ? { ...change, verified: false } : change)));
+  /** @type {Change} */
+  const drop = { about: "photo", subject: review.subjects[photo], choice: "drop", was: review.unmergedGiven(photo) };
+  const family = review.family(photo), isLast = family.length > 1 && family.every((each) => review.outcomes[each].dropped === (each !== photo));
+  const disputed = state === "disputed" ? review.opinions("photo", photo).flatMap(({ change }) => change.label ?? []) : [];
+  const numbered = [...new Set([...disputed.map(review.merged), ...review.guesses(photo)])].slice(0, 9);
+  const accept = { key: "a", text: "Accept", short: "Accept", chosen: has(suggestion ?? ""), idle: suggestion === undefined, changes: accepting };
   // Beside Drop alone, Keep would seem to be about the photo, though it verifies the label too.
   const keep = kind === "label" ? "Keep" : `Keep as ${given}`;
   return [
-    ...(suggestion === undefined ? [] : [accept]),
-    { key: "k", text: keep, short: "Keep", chosen: outcome.state === "keep", changes: () => changes(given) },
-    { key: "d", text: "Drop", short: "Drop", chosen: outcome.state === "drop", changes: () => changes(undefined) },
-    { key: "l", text: "Label…", picks: true, changes },
-    ...numbered.map((name, place) => ({ key: `${place + 1}`, text: name, changes: () => changes(name) })),
+    ...(kind === "label" ? [accept] : []),
+    { key: "k", text: keep, many: "Keep", short: "Keep", chosen: state === "keep", changes: (_, bulk) => labelling(given, bulk) },
+    { key: "d", text: isLast ? "Drop last copy" : "Drop", many: "Drop", short: "Drop", chosen: state === "drop", changes: () => [drop, ...asCopy(false)] },
+    { key: "l", text: "Label…", many: "Label", picks: true, changes: labelling },
+    ...numbered.map((name, place) => ({ key: `${place + 1}`, text: name, changes: () => labelling(name) })),
   ];
 }
 
-/** @param {Review} review @param {Photo[]} photos @param {Item["kind"]} kind @returns {Choice[]} */
-function groupChoices(review, photos, kind) {
+/** @param {Review} review @param {Group} group @returns {Choice[]} */
+function groupChoices(review, group) {
+  const { photos } = group, state = stateOf(review, group), { outcomes, subjects } = review;
   /** @param {Photo} photo */
-  const left = (photo) => review.outcomes[photo].state !== "drop";
-  /** @param {Photo} photo */
-  const droppedAlone = (photo) => review.opinions("photo", photo).some(({ change }) => change.choice === "drop");
-  /** @param {(photo: Photo) => boolean} stays */
-  const keeping = (stays) => ({
-    chosen: photos.every((photo) => review.opinions("copy", photo).length && left(photo) === stays(photo)),
-    changes: () => photos.map((photo) => copyChange(review, photo, stays(photo))),
-  });
-  /** @param {Photo} kept */
-  const only = (kept) => keeping((photo) => review.subjects[photo] === review.subjects[kept]);
-  const keepAll = { key: "k", text: "Keep all", short: "Keep all", ...keeping(() => true) };
-  if (kind === "leak") {
+  const droppedAlone = (photo) => review.opinions("photo", photo).some(isDrop);
+  // Only the group's own decision is open to a second thought. A photo that went for another reason, or in answer
+  // to an earlier question such as a leak, stays dropped.
+  const anew = photos.filter((photo) => review.isFitted(photo)).length > 1;
+  const candidates = photos.filter((photo) =>
+    outcomes[photo].state !== "drop" || (state === "change" && !droppedAlone(photo) && (!anew || review.isFitted(photo))));
+  /** Overrules someone's drop, and leaves another's label. @param {Photo} photo @returns {Change} */
+  const undrop = (photo) => {
+    const labelled = review.opinions("photo", photo).filter(({ change }) => change.label).sort((a, b) => a.rank - b.rank);
+    return labelled.length ? review.restated(labelled[0]) : { about: "photo", subject: subjects[photo], choice: "open" };
+  };
+  /** @param {(photo: Photo) => boolean} stays @param {boolean} all */
+  const copyChanges = (stays, all) => {
+    const together = all ? newId() : undefined;
+    return candidates.map((photo) => copyChange(review, photo, stays(photo), together));
+  };
+  /** @param {Omit<Choice, "changes">} look @param {(photo: Photo) => boolean} stays @returns {Choice[]} */
+  const keeping = (look, stays, all = false) => (!candidates.some(stays) ? [] : [{
+    ...look,
+    chosen: state === (all ? "keep" : "change") && candidates.every((photo) => outcomes[photo].dropped !== stays(photo)),
+    changes: () => [...copyChanges(stays, all), ...candidates.filter((photo) => stays(photo) && droppedAlone(photo)).map(undrop)],
+  }]);
+  /** @param {Photo | undefined} kept */
+  const only = (kept) => (/** @type {Photo} */ photo) => subjects[photo] === subjects[kept ?? -1];
+  const keepAll = keeping({ key: "k", text: candidates.length < photos.length ? "Keep the rest" : "Keep all", many: "Keep all", short: "Keep all" }, () => true, true);
+  if (group.kind === "leak") {
     return [
-      { key: "a", text: "Drop from training", short: "Fix leak", ...keeping((photo) => review.isTest(photo)) },
-      { key: "t", text: "Drop from test", ...keeping((photo) => !review.isTest(photo)) },
-      keepAll,
+      ...keeping({ key: "a", text: "Drop from training", short: "Fix leak" }, (photo) => review.isTest(photo)),
+      ...keeping({ key: "t", text: "Drop from test" }, (photo) => !review.isTest(photo)),
+      ...keepAll,
     ];
   }
-  // Keeping only a photo that was dropped for another reason would lose the whole group.
-  const candidates = photos.filter((photo) => !droppedAlone(photo));
+  const [best] = [...candidates].sort((a, b) => +outcomes[b].verified - +outcomes[a].verified);
   /** @param {string} label */
-  const labelAll = (label) => [
-    ...candidates.map((photo) => labelChange(review, photo, label)).filter((change) => isNews(review, change)),
-    ...candidates.map((photo) => copyChange(review, photo, true)),
-  ];
+  const labelAll = (label) => [...candidates.map((photo) => labelChange(review, photo, label, true)), ...copyChanges(() => true, true)];
   return [
-    ...candidates.slice(0, 1).map((photo) => ({ key: "a", text: "Keep one", short: "Keep one", ...only(photo) })),
-    keepAll,
-    { key: "l", text: "One label for all…", picks: true, bulk: true, changes: labelAll },
-    ...photos.slice(0, 9).flatMap((photo, place) =>
-      droppedAlone(photo) ? [] : [{ key: `${place + 1}`, text: `Keep only ${place + 1}`, ...only(photo) }]),
+    ...keeping({ key: "a", text: `Keep one: no.\u00a0${photos.indexOf(best) + 1}`, many: "Drop all but one", short: "Keep one" }, only(best)),
+    ...keepAll,
+    ...(candidates.length ? [{ key: "l", text: "One label for all…", many: "One label", picks: true, bulk: true, changes: labelAll }] : []),
+    ...photos.slice(0, 9).flatMap((photo, place) => keeping({ key: `${place + 1}`, text: `Keep only ${place + 1}` }, only(photo))),
   ];
 }
 
 /** @param {Review} review @param {string[]} names @returns {Choice[]} */
 function pairChoices(review, names) {
   const subject = pairSubject(names), state = review.pairState(names);
+  if (state === "change" && !review.decisions.standing("classes", subject).length) return []; // other merges made them one
   return [
     { key: "k", text: "Keep apart", short: "Keep apart", chosen: state === "keep", changes: () => [{ about: "classes", subject, choice: "keep" }] },
     ...names.map((label, place) => /** @type {Choice} */ ({

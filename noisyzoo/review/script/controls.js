@@ -1,38 +1,42 @@
 // What keys and clicks do.
-import { PAGE } from "./cards.js";
+import { PAGE, pageStart } from "./cards.js";
 import { $, $dialog, $input, announce } from "./dom.js";
 import { pick } from "./picker.js";
 import { narrow } from "./screen.js";
+import { photosOf } from "./sides.js";
 import { STATE_FILTERS } from "./views.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
 /** @import { Screen } from "./screen.js" */
-/** @import { Filter } from "./views.js" */
 
 const ANY = "(any)";
 
 /** @param {Desk} desk @param {Screen} screen @param {Pictures} pictures */
 export function connectControls(desk, screen, pictures) {
   const { review } = desk;
-  const everyPhoto = desk.views[desk.views.length - 1];
+  const everyPhoto = desk.viewCalled("all");
 
   /** Changes the desk, and shows the result. @param {() => unknown} change */
   function act(change, { focus = true, reveal = true } = {}) {
     change();
+    screen.showOverview(false);
     screen.draw();
     if (reveal) screen.reveal({ focus });
   }
 
-  /** @param {string} key @param {{advance?: boolean, focus?: boolean}} options */
-  function choose(key, { advance = true, focus = true } = {}) {
-    const choice = desk.choices().find((each) => each.key === key), item = desk.selected;
-    if (!choice) return;
-    announce();
-    if (!choice.picks) return act(() => desk.decide(choice, { advance }), { focus, reveal: advance });
-    const photos = desk.ticked.size || !item || "names" in item ? [] : "photo" in item ? [item.photo] : item.photos;
-    const likeliest = photos.flatMap((photo) => review.guesses(photo));
-    pick(choice.text, [...new Set([...likeliest, ...review.classes()])], (label) => act(() => desk.decide(choice, { label })));
+  /** @param {string} key @param {{alone?: boolean, focus?: boolean}} options `alone` is for a card's own buttons */
+  function choose(key, { alone = false, focus = true } = {}) {
+    const choice = desk.choices({ alone }).find((each) => each.key === key), item = desk.selected;
+    if (!choice || choice.idle) return;
+    const decide = (label = "") => act(() => tell("Done", desk.decide(choice, { label, advance: !alone })), { focus, reveal: !alone });
+    if (!choice.picks) return decide();
+    const likeliest = desk.ticked.size || !item ? [] : photosOf(item).flatMap((photo) => review.guesses(photo));
+    pick(choice.text, [...new Set([...likeliest, ...review.classes()])], decide);
   }
+
+  /** Says what happened to more than one card. @param {string} what @param {string} done */
+  const tell = (what, done) => (done ? announce(`${what}. ${done}.`) : announce());
+  const undo = () => act(() => tell("Undone", desk.undo()));
 
   /** @param {keyof Filter} name @param {string} title @param {() => string[]} options */
   function connectFilter(name, title, options) {
@@ -47,8 +51,8 @@ export function connectControls(desk, screen, pictures) {
   }
 
   /** @param {number} step */
-  const turnPage = (step) => desk.moveTo(desk.at - (desk.at % PAGE) + step * PAGE);
-  const tickAll = () => (desk.ticked.size ? desk.ticked.clear() : desk.tickAllOpen());
+  const turnPage = (step) => desk.moveTo(pageStart(desk) + step * PAGE);
+  const tickAll = () => (desk.ticked.size ? desk.untick() : desk.tickAllOpen());
   const enlarge = () => screen.inspector.photos.length && pictures.enlarge(screen.inspector.photos, 0);
 
   /** @param {KeyboardEvent} event @returns {(() => unknown) | undefined} */
@@ -56,7 +60,7 @@ export function connectControls(desk, screen, pictures) {
     const key = event.key.toLowerCase();
     if (event.ctrlKey || event.metaKey) {
       if (event.shiftKey || event.altKey) return;
-      return { z: () => act(() => desk.undo()), a: () => act(() => desk.tickAllOpen()), s: () => $("save").click() }[key];
+      return { z: undo, a: () => act(() => desk.tickAllOpen()), s: () => $("save").click() }[key];
     }
     if (event.altKey) return;
     const row = () => (narrow.matches ? 1 : screen.cards.columns());
@@ -66,9 +70,9 @@ export function connectControls(desk, screen, pictures) {
     }[key];
     if (steps) return () => act(() => desk.moveTo(desk.at + steps(), event.shiftKey));
     const command = {
-      u: () => act(() => desk.undo()),
+      u: undo,
       x: () => act(() => desk.toggleTick()),
-      escape: () => act(() => [desk.ticked.clear(), announce()]),
+      escape: () => act(() => [desk.untick(), announce()]),
       v: () => act(() => nextView(event.shiftKey ? -1 : 1)),
       c: () => $("filter-given").click(),
       f: enlarge,
@@ -87,6 +91,7 @@ export function connectControls(desk, screen, pictures) {
       event.preventDefault();
       return screen.reveal();
     }
+    if (!$("list").offsetParent && !/^(v|escape)$/i.test(event.key)) return; // the overview covers the cards
     const command = commandFor(event);
     if (!command) return;
     event.preventDefault();
@@ -101,33 +106,27 @@ export function connectControls(desk, screen, pictures) {
     desk.moveTo(place);
     if (ticking) return act(() => desk.toggleTick(), { reveal: false });
     if (!button) return act(() => {});
-    if (event.detail > 1) return;
-    const { ticked } = desk; // a card's own buttons concern that card alone
-    desk.ticked = new Set();
-    choose(button.ariaPressed === "true" ? "r" : button.name, { advance: false });
-    act(() => (desk.ticked = new Set([...ticked].filter((item) => item !== desk.selected))), { reveal: false });
+    choose(button.ariaPressed === "true" ? "r" : button.name, { alone: true });
     card.focus({ preventScroll: true });
   };
   $("cards").ondblclick = ({ target }) => /** @type {HTMLElement} */ (target).closest(".frame") && enlarge();
-  // The second half of a double click would land on the next photo's button.
   $("choices").onclick = ({ target, detail }) => {
     const button = /** @type {HTMLElement} */ (target).closest("button");
-    if (button && detail < 2) choose(button.name, { focus: detail > 0 });
+    if (button) choose(button.name, { focus: detail > 0 });
   };
-  $("views").onclick = ({ target }) => {
+  $("views").onclick = $("evidence").onclick = ({ target }) => {
     const name = /** @type {HTMLElement} */ (target).closest("button")?.name, view = desk.views.find(({ id }) => id === name);
-    if (view) act(() => desk.show(view));
+    if (view) act(() => desk.show(view)); else if (name === "save") $("save").click();
   };
 
-  $input("search").oninput = () => {
-    const filter = desk.view === everyPhoto ? desk.filter : {};
-    act(() => desk.show(everyPhoto, { ...filter, search: $input("search").value }), { reveal: false });
-  };
+  $input("search").oninput = () => act(() => desk.show(everyPhoto, { search: $input("search").value }), { reveal: false });
   connectFilter("given", "Show the class", () => review.classes());
   connectFilter("suggested", "Show photos that look like", () => review.classes());
   connectFilter("state", "Show cards that are", () => Object.keys(STATE_FILTERS));
   $("tick-all").onclick = () => act(tickAll);
-  $("undo").onclick = () => act(() => desk.undo());
+  $("undo").onclick = undo;
+  $("tick").onclick = () => act(() => desk.toggleTick(), { focus: false });
+  $("show-overview").onclick = () => screen.showOverview($("show-overview").ariaPressed !== "true");
   $("previous").onclick = () => act(() => desk.moveTo(desk.at - 1), { focus: false });
   $("next").onclick = () => act(() => desk.moveTo(desk.at + 1), { focus: false });
   $("previous-page").onclick = () => act(() => turnPage(-1));

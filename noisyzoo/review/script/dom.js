@@ -33,11 +33,3 @@ export function announce(...parts) {
   $("message").replaceChildren(...parts);
   $("message-box").hidden = !parts.length;
 }
-
-const NUMBERS = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-/** @param {number} count */
-export const number = (count) => NUMBERS.format(count);
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${number(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
-/** @param {number} share */
-export const percent = (share) => `${Math.round(100 * share)}%`;

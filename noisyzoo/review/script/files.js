@@ -1,6 +1,7 @@
 // Saving and opening review files, and the settings that go with them.
-import { $, $dialog, $input, announce, counted, element, number } from "./dom.js";
-import { correctedCsv, readReviewFile, reviewFile } from "./formats.js";
+import { $, $dialog, $input, announce, element } from "./dom.js";
+import { correctedCsv, readReviewFile, reviewFile, reviewFileName } from "./formats.js";
+import { counted, number } from "./words.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Saving } from "./saving.js" */
 /** @import { Screen } from "./screen.js" */
@@ -10,15 +11,14 @@ const MAX_BYTES = 500_000_000; // as in data/user/reviews.py
 /** @param {Desk} desk @param {Screen} screen @param {Saving} saving */
 export function connectFiles(desk, screen, saving) {
   const { review } = desk, { data } = review, { settings } = saving;
-  const disputes = desk.views.filter(({ id }) => id === "disputes")[0];
+  const disputes = desk.viewCalled("disputes");
 
-  /** @param {string} name @param {string} text */
-  function download(name, text) {
+  /** @param {string} name @param {string} text @param {(Node | string)[]} next */
+  function download(name, text, ...next) {
     element("a", { href: URL.createObjectURL(new Blob([text])), download: name }).click();
     $dialog("saver").close();
-    const next = data.root === null ? ["Each path is an index into your data set."]
-      : ["Train on it with ", element("code", {}, `noisyzoo fit ${name}`)];
-    announce(`Downloaded ${name}. `, ...next);
+    screen.showOverview(false);
+    announce(`Downloaded ${name}. `, ...(data.root === null ? ["Each path is an index into your data set."] : next));
     screen.reveal();
   }
 
@@ -26,9 +26,13 @@ export function connectFiles(desk, screen, saving) {
   async function merge(file) {
     try {
       if (file.size > MAX_BYTES) throw new Error(`is larger than ${MAX_BYTES / 1e6} MB, which is the limit.`);
-      const added = review.add(readReviewFile(await file.text(), data));
-      saving.keep(added);
-      return `${file.name} added ${counted(added.filter(({ undoes }) => !undoes).length, "decision")}.`;
+      const actions = readReviewFile(await file.text(), data), before = [...review.outcomes];
+      const added = desk.open(file.name, actions, settings.person).filter(({ undoes }) => !undoes);
+      const changed = review.outcomes.filter(({ label, dropped }, photo) => label !== before[photo].label || dropped !== before[photo].dropped);
+      const unplaced = review.unplaced(added);
+      return `${file.name} added ${counted(added.length, "decision")}, and changed ${counted(changed.length, "photo")}.` +
+        (unplaced.length ? ` What it says of ${unplaced.slice(0, 3).join(", ")}${unplaced.length > 3 ? ` and ${number(unplaced.length - 3)} more` : ""}` +
+          " has no effect, since this fit never had them. Open it in the page of an earlier fit." : "");
     } catch (error) {
       return `Not opened: ${file.name} ${/** @type {Error} */ (error).message}`;
     }
@@ -41,24 +45,27 @@ export function connectFiles(desk, screen, saving) {
     const disputed = disputes.items().length;
     if (disputed) desk.show(disputes); else desk.show(desk.view, desk.filter);
     announce(messages.join(" "), disputed ? ` ${counted(disputed, "disagreement")} to settle.` : "");
+    screen.showOverview(false);
     screen.draw();
     screen.reveal();
   }
 
   $("save").onclick = () => {
-    const rows = review.rows(), disputed = disputes.items().length;
+    const rows = review.outcomes.filter(({ dropped }) => !dropped), disputed = disputes.items().length;
     $("save-summary").textContent = `${counted(rows.length, "photo")}, of which ${number(rows.filter((row) => row.verified).length)} ` +
-      `are verified. ${number(data.paths.length - rows.length)} dropped. Undecided photos keep their labels` +
-      (disputed ? `, and so do those in ${counted(disputed, "disagreement")}.` : ".");
+      `are verified. ${number(data.paths.length - rows.length)} dropped. Undecided photos keep their labels.` +
+      (disputed ? ` In ${counted(disputed, "disagreement")}, what this page had first holds.` : "");
     $dialog("saver").showModal();
   };
   $("save-review").onclick = () => {
-    // Only characters that need no quotes in a shell.
-    const stem = [data.name, settings.person].filter(Boolean).join("-").replace(/[^\p{L}\p{N}_]+/gu, "-").replace(/^-|-$/g, "");
-    download(`${stem || "photos"}.review.json`, reviewFile(review, settings));
+    const name = reviewFileName(data.name, settings.person, new Date());
+    download(name, reviewFile(review, settings),
+      "In the folder that holds it, this trains on the cleaned set and writes the next page:",
+      element("code", {}, `noisyzoo fit ${name} ${data.plugins}`.trim()),
+      "This sorts the photos into class folders:", element("code", {}, `noisyzoo export ${name} cleaned`));
     saving.savedToFile();
   };
-  $("save-csv").onclick = () => download("corrected_labels.csv", correctedCsv(review, settings));
+  $("save-csv").onclick = () => download("corrected_labels.csv", correctedCsv(review, settings), "To go on in another round, save a review file too.");
 
   $("open").onclick = () => $("open-input").click();
   $("open-input").onchange = async () => {

@@ -1,4 +1,5 @@
 // The review file, which data/user/reviews.py also reads, and the CSV.
+import { UNNAMED } from "./opening.js";
 /** @import { Review } from "./review.js" */
 
 const FORMAT = "noisyzoo-review", VERSION = 1;
@@ -14,14 +15,28 @@ export function samePhotoSet(first, second) {
   return equal.length > shared.length / 2 && second.classes.some((name) => classes.has(name));
 }
 
+/** The cleaned list, and what a later page needs to take any decision back. @param {Review} review */
+export function rowsOf(review) {
+  const { paths, sizes } = review.data;
+  /** @type {{photos: Row[], dropped: Row[]}} */
+  const rows = { photos: [], dropped: [] };
+  for (const photo of [...paths.keys()].sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1))) {
+    const { label, verified, dropped } = review.outcomes[photo], given = review.firstLabels[photo], family = review.family(photo);
+    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }) };
+    const kept = dropped && family.length > 1 ? (family.find((each) => !review.outcomes[each].dropped) ?? family[0]) : undefined;
+    rows[dropped ? "dropped" : "photos"].push(kept === undefined ? row : { ...row, copyOf: review.subjects[kept], size: sizes[photo] });
+  }
+  return rows;
+}
+
 /** @param {Review} review @param {Settings} settings */
 export function reviewFile(review, { person, folder }) {
-  const { name, root, classes, sample, paths } = review.data;
-  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample };
+  const { name, root, classes, sample, paths, fit } = review.data;
+  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, fit };
   const lists = {
     disputed: paths.filter((_, photo) => review.outcomes[photo].state === "disputed"),
-    photos: review.rows(),
-    actions: [...review.decisions.actions.values()].map((action) => ({ ...action, by: action.by || person || "Unnamed" })),
+    ...rowsOf(review),
+    actions: [...review.decisions.actions.values()].map(({ local, ...action }) => ({ ...action, by: action.by || person || UNNAMED })),
   };
   const lines = [
     ...Object.entries(head).map(([key, value]) => `"${key}": ${JSON.stringify(value)}`),
@@ -49,22 +64,37 @@ export function readReviewFile(text, photoSet) {
   if (!samePhotoSet(file, photoSet)) {
     throw new Error(`is a review of “${file.name}”, whose photos or classes are not those of this page, “${photoSet.name}”.`);
   }
-  return file.actions;
+  return shared(file.actions);
+}
+
+/** An earlier page in the same browser copies that browser's own records into its files. @param {Action[]} actions */
+export const shared = (actions) => actions.filter(({ brings }) => !brings).map(({ local, ...action }) => ({ ...action, by: action.by || UNNAMED }));
+
+/** Each save has a name of its own, or the browser would number it and the printed command would fit an older one.
+ * Its characters need no quotes in a shell. @param {string} photoSet @param {string} person @param {Date} now */
+export function reviewFileName(photoSet, person, now) {
+  const stem = [...`${photoSet} ${person}`.replace(/[^\p{L}\p{N}_]+/gu, "-")].slice(0, 50).join("").replace(/^-|-$/g, "");
+  const local = new Date(now.getTime() - 60_000 * now.getTimezoneOffset()).toISOString();
+  return `${stem || "photos"}-${local.slice(0, 19).replace(/[-:]/g, "").replace("T", "-")}.review.json`;
 }
 
 /** @param {unknown} value */
 const isText = (value) => typeof value === "string";
+/** @param {unknown} values */
+const areTexts = (values) => Array.isArray(values) && values.every(isText);
 
 /** @param {any} action */
 function isAction(action) {
-  return [action?.id, action?.by, action?.time].every(isText) && Array.isArray(action.changes) && action.changes.every(isChange);
+  return areTexts([action?.id, action?.by, action?.time, action?.undoes ?? "", action?.revives ?? ""]) && areTexts(action.saw ?? []) &&
+    Array.isArray(action.changes) && action.changes.every(isChange);
 }
 
 /** @param {any} change */
 function isChange(change) {
   if (!(Object.hasOwn(CHOICES, change?.about) && CHOICES[change.about].includes(change.choice) && isText(change.subject))) return false;
   const named = ["label", "merge"].includes(change.choice) ? isText(change.label) && change.label !== "" : !("label" in change);
-  return named && Array.isArray(change.replaces ?? []) && (change.about !== "classes" || isPair(change.subject));
+  return named && areTexts(change.replaces ?? []) && areTexts([change.was ?? "", change.together ?? ""]) &&
+    (change.about !== "classes" || isPair(change.subject));
 }
 
 /** @param {string} subject */
@@ -81,13 +111,18 @@ function isPair(subject) {
 export function correctedCsv(review, { folder }) {
   const root = review.data.root === null ? [] : [folder || review.data.root];
   const header = ["path", "label", "split", ...root.map(() => "root"), "verified"];
-  const rows = review.rows().map(({ path, label, split, verified }) => [path, label, split, ...root, `${+verified}`]);
+  const rows = rowsOf(review).photos.map(({ path, label, split, verified }) => [path, label, split, ...root, `${+verified}`]);
   // Without the byte-order mark, Excel would not read it as UTF-8.
   return `\ufeff${[header, ...rows].map((row) => `${row.map(cell).join()}\r\n`).join("")}`;
 }
 
+// What a spreadsheet would run, or save in another spelling, as in core/cells.py and with Python's classes of characters.
+const FORMULA = /^'*[=+\-@\t\r]/;
+const CONVERTED = new RegExp(String.raw`^'*(?!(0|[1-9]\p{Nd}{0,10})\n?$)((?=[^\n]*\p{Nd})` +
+  String.raw`([\p{Nd}\p{White_Space}\x1c-\x1f.,:/%$€£()e+\-]|[ap]m|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zıİ]*)+|true|false)\n?$`, "iu");
+
 /** @param {string} text */
-function cell(text) {
-  const inert = /^'*[=+\-@\t\r]/.test(text) ? `'${text}` : text; // or a spreadsheet would run it as a formula
+export function cell(text) {
+  const inert = FORMULA.test(text) || CONVERTED.test(text) ? `'${text}` : text;
   return /[",;\r\n]|^\s|\s$/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }

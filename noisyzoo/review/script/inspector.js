@@ -1,12 +1,15 @@
 // The selected card, large: its photos, what to compare them with, and its choices.
-import { doubt, STATE_NAMES, suggestionCaption, typicalOf } from "./cards.js";
-import { stateOf } from "./choices.js";
-import { $, counted, element, number, redraw } from "./dom.js";
-import { pairSubject } from "./review.js";
+import { STATE_NAMES, typicalOf } from "./cards.js";
+import { inQuestion, stateOf } from "./choices.js";
+import { $, element, redraw } from "./dom.js";
+import { ending } from "./ending.js";
+import { opinionsOn, photosOf } from "./sides.js";
+import { counted, doubt, number } from "./words.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
+/** @import { Review } from "./review.js" */
 
-const MAX_MEMBERS = 60, MAX_TICKED_SHOWN = 12;
+const MAX_MEMBERS = 60, MAX_TICKED_SHOWN = 6;
 
 export class Inspector {
   /** @type {Photo[]} The photos in view, the selected one first. */
@@ -23,23 +26,22 @@ export class Inspector {
   }
 
   draw() {
-    const { selected: item, ticked } = this.#desk, choices = this.#desk.choices();
+    const { selected, ticked } = this.#desk, review = this.#review, item = selected && inQuestion(review, selected);
     this.photos = [];
-    $("inspector").dataset.state = item && !ticked.size ? stateOf(this.#review, item) : "";
-    const parts = ticked.size ? this.#ticked([...ticked])
-      : !item ? []
-      : "photo" in item ? this.#photo(item.photo, item.kind)
-      : "photos" in item ? this.#group(item.photos)
-      : this.#pair(item.names);
-    redraw($("evidence"), ...parts);
-    const buttons = choices.map(({ key, text, chosen }) => element("button",
-      { name: key, title: text, ariaPressed: chosen === undefined ? null : `${chosen}` },
+    $("inspector").dataset.state = item ? stateOf(review, item) : "";
+    const parts = !item ? [ending(this.#desk)]
+      : "photo" in item ? this.#photo(item)
+      : "photos" in item ? this.#group(item)
+      : this.#pair(item);
+    redraw($("evidence"), ...parts, ...(ticked.size ? [this.#ticked([...ticked])] : []));
+    const buttons = this.#desk.choices().map(({ key, text, chosen, idle = false }) => element("button",
+      { name: key, disabled: idle, ariaPressed: chosen === undefined ? null : `${chosen}` },
       element("kbd", {}, key.toUpperCase()), ` ${text}`));
     // The main choices come last and never vary in number, so that they stay put under the pointer.
-    const minor = buttons.filter(({ name }) => /[\dr]/.test(name));
-    redraw($("choices"),
-      element("div", { className: "minor" }, ...minor),
-      element("div", { className: "actions" }, ...buttons.filter((button) => !minor.includes(button))));
+    const sides = buttons.filter(({ name }) => /[mo]/.test(name)), minor = ticked.size ? [] : buttons.filter(({ name }) => /[\dr]/.test(name));
+    const main = buttons.filter((button) => !sides.includes(button) && !minor.includes(button));
+    redraw($("choices"), ...Object.entries({ minor, actions: main, "actions sides": sides })
+      .flatMap(([className, row]) => (row.length ? element("div", { className }, ...row) : [])));
   }
 
   /** @param {Photo} photo @param {boolean} sharp */
@@ -59,69 +61,75 @@ export class Inspector {
       element("div", {}, ...photos.slice(0, 4).map((each) => this.#enlargeable(each))));
   }
 
-  /** @param {Photo} photo @param {Item["kind"]} kind */
-  #photo(photo, kind) {
-    const review = this.#review, { state, verified } = review.outcomes[photo], score = review.data.scores[photo];
-    const given = review.given(photo), opinions = [...review.opinions("photo", photo), ...review.opinions("copy", photo)];
-    const rival = state === "disputed" ? opinions.map(({ change }) => change.label).find((name) => name && name !== given) : undefined;
-    const other = (kind === "dispute" && rival) || review.suggestion(photo);
-    const caption = kind === "label" || state === "change" ? suggestionCaption(review, photo) : "or";
+  /** @param {Item & {photo: Photo}} item */
+  #photo(item) {
+    const review = this.#review, { photo } = item, { state, label, verified } = review.outcomes[photo], score = review.data.scores[photo];
+    const given = review.given(photo), suggestion = review.suggestion(photo), family = review.family(photo);
+    const said = state === "disputed" ? review.opinions("photo", photo).flatMap(({ change }) => change.label ?? []) : [];
+    const other = [...said, suggestion ?? label, ...review.guesses(photo)].find((name) => name !== given);
+    const caption = state === "change" && other === label ? "now" : other === suggestion ? "suggested" : "or";
     const facts = [
       review.split(photo),
-      score >= 0 && `${doubt(score)} likely to be wrong`,
-      STATE_NAMES[state],
+      review.strays.has(photo) ? "stray" : score >= 0 && `${doubt(score)} likely to be wrong`,
+      family.length > 1 && `${family.filter((each) => !review.outcomes[each].dropped).length} of ${family.length} near-copies left`,
+      state === "change" ? `changed to ${label}` : STATE_NAMES[state],
       (state === "keep" || state === "change") && (verified ? "verified" : "in bulk"),
     ];
     return [
       element("div", { className: "main-photo" }, this.#enlargeable(photo, true)),
       element("p", { className: "facts" }, element("code", { id: "path" }, review.data.paths[photo]), facts.filter(Boolean).join(" · ")),
-      ...(state === "disputed" ? [opinionList(opinions, review.changedElsewhere(photo) ? [`The data now says ${given}`] : [])] : []),
-      this.#comparison("given", given, photo),
-      ...(other === undefined ? [] : [this.#comparison(caption, other, photo)]),
+      ...(state === "disputed" ? [opinionList(review, item, review.changedElsewhere(photo) ? [`The data now says ${given}`] : [])] : []),
+      ...(this.#desk.ticked.size ? [] : [element("div", { className: "comparisons" },
+        this.#comparison("given", given, photo), ...(other ? [this.#comparison(caption, other, photo)] : []))]),
     ];
   }
 
-  /** @param {Photo[]} photos */
-  #group(photos) {
-    const review = this.#review;
+  /** @param {Group} group */
+  #group(group) {
+    const review = this.#review, { photos } = group;
     const members = photos.slice(0, MAX_MEMBERS).map((photo, place) => {
-      const { state, label } = review.outcomes[photo], path = review.data.paths[photo];
-      const facts = [review.split(photo), STATE_NAMES[state]].filter(Boolean).join(" · ");
-      return element("figure", { className: state === "drop" ? "dropped" : "" }, this.#enlargeable(photo, photos.length <= 4),
-        element("figcaption", {}, element("b", {}, `${place + 1}. ${label}`), ` ${facts}`, element("code", { title: path }, path)));
+      const { label, verified, dropped } = review.outcomes[photo], path = review.data.paths[photo];
+      const facts = [review.split(photo), review.data.sizes[photo]?.join("\u00a0×\u00a0"), verified && "verified", dropped && "dropped"];
+      return element("figure", { className: dropped ? "dropped" : "" }, this.#enlargeable(photo, photos.length <= 4),
+        element("figcaption", {}, element("b", {}, `${place + 1}. ${label}`), ` ${facts.filter(Boolean).join(" · ")}`, element("code", { title: path }, path)));
     });
     const more = photos.length > MAX_MEMBERS ? [element("p", {}, `and ${number(photos.length - MAX_MEMBERS)} more`)] : [];
-    return [element("div", { className: "members" }, ...members, ...more)];
+    return [element("div", { className: "members" }, ...members, ...more), ...(review.contested.has(group) ? [opinionList(review, group)] : [])];
   }
 
-  /** @param {string[]} names */
-  #pair(names) {
-    const review = this.#review, { classes, given } = review.data;
-    const columns = names.map((name) => {
-      const label = classes.indexOf(name), size = given.filter((each) => each === label).length;
+  /** @param {Item & {names: string[]}} item */
+  #pair(item) {
+    const review = this.#review;
+    const columns = item.names.map((name) => {
+      const size = review.firstLabels.filter((each) => each === name).length;
       return element("section", {}, element("h2", {}, element("b", {}, name), element("small", {}, counted(size, "photo"))),
         ...typicalOf(review, name).map((photo) => this.#enlargeable(photo)));
     });
-    const opinions = review.decisions.standing("classes", pairSubject(names));
-    return [element("div", { className: "pair" }, ...columns), ...(opinions.length ? [opinionList(opinions)] : [])];
+    return [element("div", { className: "pair" }, ...columns), opinionList(review, item)];
   }
 
-  /** @param {Item[]} items */
+  /** The latest, beside the selected card, which may not be one of them. @param {Item[]} items */
   #ticked(items) {
-    const photos = items.slice(0, MAX_TICKED_SHOWN).flatMap((item) => ("photo" in item ? item.photo : "photos" in item ? item.photos[0] : []));
-    return [
-      element("h2", {}, element("b", {}, `${counted(items.length, "card")} ticked`)),
-      element("p", { className: "facts" }, "A choice applies to them all, and marks none as verified. Esc unticks them."),
-      element("div", { className: "ticked" }, ...photos.map((photo) => this.#enlargeable(photo))),
-    ];
+    const { selected, ticked } = this.#desk, photos = items.slice(-MAX_TICKED_SHOWN).flatMap((item) => photosOf(item).slice(0, 1));
+    const above = !selected ? "" : ticked.has(selected) ? ", with the one above" : ", without the one above";
+    return element("section", { className: "comparison ticked" },
+      element("h2", {}, element("b", {}, `${counted(items.length, "card")} ticked${above}`), element("small", {}, "Esc unticks")),
+      element("div", {}, ...photos.map((photo) => this.#enlargeable(photo))));
   }
 }
 
-/** @param {Opinion[]} opinions @param {string[]} others */
-function opinionList(opinions, others = []) {
-  const lines = opinions.map(({ change: { about, choice, label }, action }) => {
-    const said = { label, merge: `merge as ${label}`, drop: "drop", keep: "keep", open: "" }[choice];
-    return `${action.by || "You"}: ${said}${about === "copy" ? " this copy" : action.bulk ? " (in bulk)" : ""}`;
-  });
+/** A line for each person, those whose decisions hold first. @param {Review} review @param {Item} item @param {string[]} others */
+function opinionList(review, item, others = []) {
+  const { held, opposed } = opinionsOn(review, item), subjects = photosOf(item).map((photo) => review.subjects[photo]);
+  /** @type {Map<string, Set<string>>} */
+  const byAuthor = new Map();
+  for (const opinion of [...held, ...opposed]) {
+    const { change: { choice, label, subject }, action } = opinion, author = review.decisions.author(action) || "You";
+    const place = "photos" in item ? ` no. ${subjects.indexOf(subject) + 1}` : "";
+    const said = choice === "label" ? `${place && `label${place} as `}${label}${review.vouches(opinion) ? "" : " (in bulk)"}`
+      : "names" in item ? (label ? `merge as ${label}` : "keep apart") : choice + place;
+    byAuthor.set(author, (byAuthor.get(author) ?? new Set()).add(said));
+  }
+  const lines = [...byAuthor].map(([author, said]) => `${author}: ${[...said].join(", ")}`);
   return element("ul", { id: "opinions" }, ...[...lines, ...others].map((line) => element("li", {}, line)));
 }

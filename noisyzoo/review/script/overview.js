@@ -1,9 +1,9 @@
 // The classes and their confusions. Each of them filters the cards.
-import { $, element, number, percent } from "./dom.js";
+import { $, element } from "./dom.js";
+import { number, percent } from "./words.js";
 /** @import { Review } from "./review.js" */
-/** @import { Filter } from "./views.js" */
 
-const MAX_MATRIX_CLASSES = 12, MAX_PAIRS = 30, MAX_CLASS_ROWS = 200;
+const MAX_MATRIX_CLASSES = 12, MAX_MATRIX_NAME = 11, MAX_PAIRS = 30, MAX_CLASS_ROWS = 200;
 
 /** It shows what the fit found, so it is drawn once. @param {Review} review @param {(filter: Filter) => void} onFilter */
 export function drawOverview(review, onFilter) {
@@ -60,10 +60,10 @@ export function drawOverview(review, onFilter) {
     });
   }
 
-  const asMatrix = pairs.size > 0 && classes.length <= MAX_MATRIX_CLASSES;
+  const asMatrix = pairs.size > 0 && classes.length <= MAX_MATRIX_CLASSES && classes.every(({ length }) => length <= MAX_MATRIX_NAME);
   $("classes").append(...classRows());
   $("confusions").append(...(asMatrix ? [matrix()] : pairRows()));
-  $("confusions-hint").textContent = asMatrix ? "Rows are given labels, and columns suggested ones."
+  $("confusions-hint").textContent = asMatrix ? "Rows: given. Columns: suggested."
     : pairs.size ? "The commonest, given → suggested." : "No label is suspect.";
 }
 

@@ -1,6 +1,7 @@
 // Chooses one of many names by typing. Only Enter or a click chooses, and while it is open no key reaches the cards.
-import { $, $dialog, $input, element, number } from "./dom.js";
+import { $, $dialog, $input, element } from "./dom.js";
 import { folded } from "./views.js";
+import { number } from "./words.js";
 
 const MAX_SHOWN = 100;
 
@@ -30,7 +31,7 @@ export function pick(title, names, onPick) {
     const typed = input.value.trim(), matches = matching(names, typed);
     shown = matches.slice(0, MAX_SHOWN);
     list.replaceChildren(...shown.map((name, place) =>
-      element("li", { id: `option-${place}`, role: "option", ariaSelected: "false", onclick: ({ detail }) => detail < 2 && commit(name) }, name)));
+      element("li", { id: `option-${place}`, role: "option", ariaSelected: "false", onclick: () => commit(name) }, name)));
     $("picker-hint").textContent = !matches.length ? "Nothing matches."
       : matches.length > shown.length ? `Type to see the other ${number(matches.length - shown.length)}.`
       : "Enter chooses, and Esc leaves it as it is.";

@@ -9,11 +9,14 @@ export function progress(review) {
   const isWrong = (/** @type {Photo} */ photo) => review.outcomes[photo].state !== "keep";
   const suspects = recentlyJudged(review, (photo) => review.suspects.has(photo));
   const odds = oddsCorrection(recent.map((photo) => scores[photo] / 1000), recent.filter(isWrong).length);
-  const tally = { open: 0, keep: 0, change: 0, drop: 0, merged: 0, disputed: 0 };
+  const tally = { keep: 0, change: 0, drop: 0 };
   let remaining = 0;
-  review.outcomes.forEach(({ state }, photo) => {
-    tally[state]++;
-    if ((state === "open" || state === "disputed") && scores[photo] > 0 && !review.isTest(photo)) {
+  review.outcomes.forEach(({ state, label, verified, dropped }, photo) => {
+    if (state !== "open" && state !== "merged") {
+      if (dropped) tally.drop++;
+      else if (label !== review.given(photo)) tally.change++;
+      else if (state === "keep" || verified) tally.keep++;
+    } else if (state === "open" && scores[photo] > 0 && !review.isTest(photo)) {
       remaining += corrected(scores[photo] / 1000, odds);
     }
   });

@@ -1,5 +1,6 @@
 // What the decisions mean for the photos of this page.
-import { byTime, Decisions } from "./decisions.js";
+import { isDrop, keptWith, merging, weighPairs, weighPhotos } from "./agreement.js";
+import { Decisions } from "./decisions.js";
 
 /** @type {Record<string, string>} */
 const SPLITS = { t: "train", v: "val", e: "test" };
@@ -8,28 +9,47 @@ export class Review {
   decisions = new Decisions();
   /** @type {Outcome[]} */
   outcomes = [];
+  /** @type {Set<Group>} Those of which people want different photos to stay. */
+  contested = new Set();
+  /** @type {Balance} */
+  pairs = { held: [], opposed: [] };
+  /** A class's name after all merges. */
+  merged = merging([]);
   /** @type {Map<string, Photo[]>} A table may list one file twice. */
   #photosOf = new Map();
-  /** @type {Map<string, string>} */
-  #mergedInto = new Map();
+  /** @type {Map<Photo, Group>} */
+  #groupOf = new Map();
+  /** @type {Set<Photo>} Verified by the data, and not by a decision that can be taken back. */
+  #verifiedAnyway;
+  /** @type {Set<string>} The actions that the fit obeyed. */
+  #fitted;
 
   /** @param {PageData} data */
   constructor(data) {
     this.data = data;
     this.suspects = new Set(data.suspects);
+    this.strays = new Set(data.strays);
     this.verified = new Set(data.verified);
     this.subjects = data.paths.map((path, photo) => (this.isTest(photo) ? `test:${path}` : path));
     this.subjects.forEach((subject, photo) => this.#photosOf.set(subject, [...this.photosOf(subject), photo]));
+    this.groups = data.groups.map((photos) => this.#group(photos));
+    this.classNames = new Set([...data.classes, ...Object.values(data.firstLabels)]);
+
+    this.firstLabels = data.given.map((label, photo) => data.firstLabels[photo] ?? data.classes[label]);
+    this.#fitted = new Set(data.actions.map(({ id }) => id));
     this.decisions.add(data.actions);
-    this.#settleAll();
+    this.#settlePairs();
+    this.#verifiedAnyway = new Set(data.verified.filter((photo) => !this.opinions("photo", photo).some((opinion) => this.vouches(opinion))));
+    this.#settle(this.subjects.keys());
   }
 
-  /** @param {Action[]} actions @returns {Action[]} those that were new */
-  add(actions) {
-    const added = this.decisions.add(actions);
-    const touched = added.flatMap((action) => this.decisions.touchedBy(action));
-    if (touched.some(({ about }) => about === "classes")) this.#settleAll();
-    else for (const { subject } of touched) for (const photo of this.photosOf(subject)) this.outcomes[photo] = this.#settle(photo);
+  /** @param {Action[]} entries @returns {Action[]} those that were new */
+  add(entries) {
+    const added = this.decisions.add(entries);
+    const touched = added.flatMap((entry) => this.decisions.touchedBy(entry));
+    const renames = touched.some(({ about }) => about === "classes");
+    if (renames) this.#settlePairs();
+    this.#settle(renames ? this.subjects.keys() : touched.flatMap(({ subject }) => this.photosOf(subject)));
     return added;
   }
 
@@ -39,8 +59,28 @@ export class Review {
   }
 
   /** @param {Photo} photo */
+  groupOf(photo) {
+    return this.#groupOf.get(photo);
+  }
+
+  /** The photo with its copies. @param {Photo} photo */
+  family(photo) {
+    return this.groupOf(photo)?.photos ?? [photo];
+  }
+
+  /** @param {Photo} photo */
   isTest(photo) {
     return this.data.splits[photo] === "e";
+  }
+
+  /** False where an earlier round dropped it. @param {Photo} photo */
+  isFitted(photo) {
+    return this.data.given[photo] >= 0;
+  }
+
+  /** @param {Photo} photo */
+  isFlagged(photo) {
+    return this.suspects.has(photo) || this.strays.has(photo);
   }
 
   /** @param {Photo} photo */
@@ -48,35 +88,81 @@ export class Review {
     return SPLITS[this.data.splits[photo]];
   }
 
-  /** A class's name after all merges. @param {string} name @returns {string} */
-  merged(name) {
-    const into = this.#mergedInto.get(name);
-    return into === undefined ? name : this.merged(into);
+  /** @param {Photo} photo */
+  pixels(photo) {
+    const [width, height] = this.data.sizes[photo] ?? [0, 0];
+    return width * height;
   }
 
   classes() {
-    return [...new Set(this.data.classes.map((name) => this.merged(name)))];
+    return [...new Set([...this.classNames].map(this.merged))];
+  }
+
+  /** The label in question: the one before any decision, unless this fit doubts what a decision made of it. @param {Photo} photo */
+  unmergedGiven(photo) {
+    const first = this.firstLabels[photo], fitted = this.data.classes[this.data.given[photo]];
+    const doubted = first !== fitted && this.isFlagged(photo) && this.merged(first) !== this.merged(fitted) &&
+      this.opinions("photo", photo).some(({ change, action }) => change.was === fitted || this.#fitted.has(action.revives ?? action.id));
+    return doubted ? fitted : first;
   }
 
   /** @param {Photo} photo */
   given(photo) {
-    return this.merged(this.data.classes[this.data.given[photo]]);
+    return this.merged(this.unmergedGiven(photo));
   }
 
   /** The model's likeliest classes, best first. @param {Photo} photo */
   guesses(photo) {
-    return [...new Set(this.#unmergedGuesses(photo).map((name) => this.merged(name)))];
+    return [...new Set(this.#unmergedGuesses(photo).map(this.merged))];
   }
 
-  /** The label that a card offers in place of the given one. @param {Photo} photo */
+  /** What Accept gives. Only a suspect has it, and only while its two classes are apart. @param {Photo} photo */
   suggestion(photo) {
-    const { state, label } = this.outcomes[photo];
-    return state === "change" ? label : this.guesses(photo).find((name) => name !== this.given(photo));
+    if (!this.suspects.has(photo)) return undefined;
+    const given = this.given(photo), fitted = this.data.classes[this.data.given[photo]];
+    const other = this.#unmergedGuesses(photo).find((name) => name !== (this.merged(fitted) === given ? fitted : this.firstLabels[photo]));
+    return other === undefined || this.merged(other) === given ? undefined : this.merged(other);
   }
 
   /** @param {Topic} about @param {Photo} photo */
   opinions(about, photo) {
     return this.decisions.standing(about, this.subjects[photo]);
+  }
+
+  /** @param {Photo} photo */
+  allOpinions(photo) {
+    return [...this.opinions("photo", photo), ...this.opinions("copy", photo)];
+  }
+
+  /** The opinions on a photo and its copies. @param {Photo} photo @param {Opinion[]} favoured */
+  weigh(photo, favoured = []) {
+    const family = this.family(photo), size = new Set(family.map((each) => this.subjects[each])).size;
+    return weighPhotos([...new Set(family.flatMap((each) => this.allOpinions(each)))], size, this.merged, favoured);
+  }
+
+  /** @param {Opinion[]} favoured */
+  weighPairs(favoured = []) {
+    return weighPairs([...this.decisions.pairs].flatMap((subject) => this.decisions.standing("classes", subject)), favoured);
+  }
+
+  /** Whether an opinion verifies its label. Earlier pages left that open in bulk. @param {Opinion} opinion */
+  vouches({ change: { subject, label, was, verified }, action }) {
+    return label !== undefined && (verified ?? (!action.bulk || (label === was && this.photosOf(subject).some((photo) => this.isFlagged(photo)))));
+  }
+
+  /** The same change, for a new action. @param {Opinion} opinion @returns {Change} */
+  restated(opinion) {
+    const { replaces, ...change } = opinion.change;
+    if (change.choice === "label") return { ...change, verified: this.vouches(opinion) };
+    return change.about === "copy" && change.choice === "keep" ? { ...change, together: keptWith(opinion) } : change;
+  }
+
+  /** An action that is made in sight of all that stands on these photos and their copies.
+   * @param {Change[]} changes @param {Partial<Action>} more */
+  decision(changes, more) {
+    const firsts = new Set(changes.flatMap(({ subject }) => this.photosOf(subject)).map((photo) => this.family(photo)[0]));
+    const inSight = [...firsts].flatMap((first) => this.family(first).flatMap((photo) => this.allOpinions(photo)));
+    return this.decisions.decision(changes, { saw: [...new Set(inSight.map(({ action }) => action.id))], ...more });
   }
 
   /** Whether the data's label was changed elsewhere, such as in a spreadsheet, since people decided. @param {Photo} photo */
@@ -87,22 +173,30 @@ export class Review {
 
   /** @param {string[]} names @returns {State} */
   pairState(names) {
-    const opinions = this.decisions.standing("classes", pairSubject(names));
-    if (new Set(opinions.map(({ change }) => change.label)).size > 1) return "disputed";
+    const subject = pairSubject(names);
+    if (this.pairs.opposed.some(({ change }) => change.subject === subject)) return "disputed";
     if (this.merged(names[0]) === this.merged(names[1])) return "change";
-    return opinions.length ? "keep" : "open";
+    return this.decisions.standing("classes", subject).length ? "keep" : "open";
   }
 
-  /** The cleaned list. A disputed photo stays as it was given. @returns {Row[]} */
-  rows() {
-    const { paths } = this.data;
-    return [...paths.keys()]
-      .filter((photo) => this.outcomes[photo].state !== "drop")
-      .sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1))
-      .map((photo) => {
-        const { label, verified } = this.outcomes[photo];
-        return { path: paths[photo], label, split: this.split(photo), verified };
-      });
+  /** The photos and classes that these actions want to keep, and that this page does not have. @param {Action[]} actions */
+  unplaced(actions) {
+    const wanted = actions.flatMap((action) => action.changes.filter((change) =>
+      change.choice !== "drop" && this.decisions.standing(change.about, change.subject).some((opinion) => opinion.change === change)));
+    return [...new Set(wanted.flatMap(({ about, subject }) => (about === "classes"
+      ? JSON.parse(subject).filter((/** @type {string} */ name) => !this.classNames.has(name))
+      : this.photosOf(subject).length ? [] : subject.replace(/^test:/, ""))))];
+  }
+
+  /** The largest first. A leak starts with a photo from each side, however large it is. @param {Photo[]} members */
+  #group(members) {
+    const photos = [...members].sort((a, b) => this.pixels(b) - this.pixels(a));
+    const fitted = photos.filter((photo) => this.isFitted(photo)), deciding = fitted.length > 1 ? fitted : photos;
+    const across = deciding.find((photo) => this.isTest(photo) !== this.isTest(deciding[0]));
+    /** @type {Group} */
+    const group = across === undefined ? { kind: "copies", photos } : { kind: "leak", photos: [...new Set([deciding[0], across, ...photos])] };
+    for (const photo of photos) this.#groupOf.set(photo, group);
+    return group;
   }
 
   /** @param {Photo} photo */
@@ -111,51 +205,51 @@ export class Review {
     return guesses.slice(photo * guessesEach, (photo + 1) * guessesEach).flatMap((label) => classes[label] ?? []);
   }
 
-  #settleAll() {
-    const agreed = this.decisions.subjects("classes").flatMap((subject) => {
-      const opinions = this.decisions.standing("classes", subject);
-      return opinions.every(({ change }) => change.label === opinions[0].change.label) ? opinions.slice(0, 1) : [];
-    });
-    this.#mergedInto.clear();
-    for (const { change } of agreed.sort(byTime)) {
-      if (change.label === undefined) continue;
-      const into = this.merged(change.label);
-      for (const name of JSON.parse(change.subject)) {
-        if (this.merged(name) !== into) this.#mergedInto.set(this.merged(name), into);
+  #settlePairs() {
+    this.pairs = this.weighPairs();
+    this.merged = merging(this.pairs.held);
+  }
+
+  /** @param {Iterable<Photo>} photos */
+  #settle(photos) {
+    for (const first of new Set(Array.from(photos, (photo) => this.groupOf(photo)?.photos[0] ?? photo))) {
+      const group = this.groupOf(first), { held, opposed } = this.weigh(first);
+      const contested = opposed.some(({ change: { subject, label } }) =>
+        !label || about(held, subject).every(({ change }) => this.merged(change.label ?? label) === this.merged(label)));
+      if (group) this.contested[contested ? "add" : "delete"](group);
+      for (const photo of this.family(first)) {
+        const subject = this.subjects[photo];
+        this.outcomes[photo] = this.#outcome(photo, about(held, subject), contested || about(opposed, subject).length > 0);
       }
     }
-    this.outcomes = this.subjects.map((_, photo) => this.#settle(photo));
   }
 
-  /** @param {Photo} photo @returns {Outcome} */
-  #settle(photo) {
-    const given = this.given(photo), verified = this.verified.has(photo);
-    const opinions = this.opinions("photo", photo), asCopy = this.opinions("copy", photo);
-    if (!opinions.length && !asCopy.length) return { state: this.#undecidedState(photo), label: given, verified };
-
-    const labels = new Set(opinions.map(({ change }) => change.label && this.merged(change.label)));
-    const copyChoices = new Set(asCopy.map(({ change }) => change.choice));
-    if (labels.size > 1 || copyChoices.size > 1 || this.changedElsewhere(photo)) {
-      return { state: "disputed", label: given, verified: false };
-    }
-    if (labels.has(undefined) || copyChoices.has("drop")) return { state: "drop", label: given, verified: false };
-
-    const [label] = labels, oneByOne = opinions.some(({ action }) => !action.bulk);
-    // A label that was accepted in bulk, and that a later fit doubts, has never been looked at.
-    const doubtedAgain = !oneByOne && label === given && this.suspects.has(photo) &&
-      opinions.every(({ change }) => this.merged(change.was ?? given) !== given);
-    if (label === undefined || doubtedAgain) return { state: this.#undecidedState(photo), label: given, verified };
-    return { state: label === given ? "keep" : "change", label, verified: oneByOne || (verified && label === given) };
+  /** @param {Photo} photo @param {Opinion[]} held @param {boolean} disputed @returns {Outcome} */
+  #outcome(photo, held, disputed) {
+    const given = this.given(photo), stale = held.length > 0 && this.changedElsewhere(photo);
+    const counting = stale ? held.filter(({ change }) => change.about === "copy") : held;
+    const chosen = counting.find(({ change }) => change.label)?.change.label, dropped = counting.some(isDrop);
+    const label = chosen === undefined ? given : this.merged(chosen);
+    const verified = counting.some((opinion) => this.vouches(opinion)) || (!stale && this.#verifiedByData(photo));
+    // A label that was given in bulk, and that this fit doubts, has never been looked at.
+    const kept = verified || (chosen !== undefined && !this.isFlagged(photo));
+    const state = disputed || stale ? "disputed" : dropped ? "drop" : label !== given ? "change" : kept ? "keep"
+      : this.suspects.has(photo) && this.data.guessesEach > 1 && !this.suggestion(photo) ? "merged" : "open";
+    return { state, label, verified, dropped };
   }
 
-  /** @param {Photo} photo @returns {State} */
-  #undecidedState(photo) {
-    if (this.verified.has(photo)) return "keep";
-    if (!this.#mergedInto.size || !this.suspects.has(photo)) return "open";
-    const other = this.#unmergedGuesses(photo).find((name) => name !== this.data.classes[this.data.given[photo]]);
-    return other !== undefined && this.merged(other) === this.given(photo) ? "merged" : "open";
+  /** That lasts until someone reopens the photo or gives it another label. @param {Photo} photo */
+  #verifiedByData(photo) {
+    if (!this.#verifiedAnyway.has(photo)) return false;
+    const first = this.firstLabels[photo], fitted = this.data.classes[this.data.given[photo]];
+    const names = this.merged(first) === this.merged(fitted) ? [first] : [first, fitted];
+    return this.decisions.history("photo", this.subjects[photo]).every(({ change, action }) =>
+      this.decisions.isUndone(action) || (change.label ? names.includes(change.label) : change.verified !== false));
   }
 }
+
+/** @param {Opinion[]} opinions @param {string} subject */
+export const about = (opinions, subject) => opinions.filter(({ change }) => change.subject === subject);
 
 /** @param {string[]} names */
 export function pairSubject(names) {

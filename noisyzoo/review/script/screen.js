@@ -1,9 +1,9 @@
 // Draws the whole page from the desk.
 import { Cards } from "./cards.js";
-import { needsDecision, stateOf } from "./choices.js";
-import { $, $button, $input, counted, element, number, redraw } from "./dom.js";
+import { $, $button, $input, element, redraw } from "./dom.js";
 import { Inspector } from "./inspector.js";
 import { progress } from "./progress.js";
+import { counted, number } from "./words.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
 /** @import { View } from "./views.js" */
@@ -13,7 +13,7 @@ const COUNT_AFTER_MS = 200;
 
 export class Screen {
   #desk;
-  /** @type {{view?: View, actions?: number}} */
+  /** @type {{view?: View, entries?: number}} */
   #counted = {};
   /** @type {number | undefined} */
   #timer;
@@ -30,13 +30,19 @@ export class Screen {
     return this.#desk.views.filter((view) => view === this.#desk.view || view.items().length);
   }
 
+  /** Where the overview has no column of its own, it covers the cards until anything else is done. @param {boolean} shown */
+  showOverview(shown) {
+    $("show-overview").ariaPressed = `${shown}`;
+    document.body.classList.toggle("overview", shown);
+  }
+
   draw() {
     this.#drawToolbar();
     this.cards.draw();
     this.inspector.draw();
     // Counting takes a pass over every photo, so it follows a decision a moment later and never delays the next card.
     if (this.#counted.view !== this.#desk.view) this.#drawCounts();
-    else if (this.#counted.actions !== this.#desk.review.decisions.actions.size) this.#timer ??= setTimeout(() => this.#drawCounts(), COUNT_AFTER_MS);
+    else if (this.#counted.entries !== this.#desk.review.decisions.entries.size) this.#timer ??= setTimeout(() => this.#drawCounts(), COUNT_AFTER_MS);
   }
 
   /** Brings the selection into view, and hands it the keys. On a narrow screen, the inspector stands for the card. */
@@ -44,39 +50,37 @@ export class Screen {
     const target = (narrow.matches ? undefined : this.cards.selected) ?? $("inspector");
     if (focus) target.focus({ preventScroll: true });
     target.scrollIntoView({ block: "nearest" });
-    if (narrow.matches) $("views").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   #drawCounts() {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    this.#counted = { view: this.#desk.view, actions: this.#desk.review.decisions.actions.size };
+    this.#counted = { view: this.#desk.view, entries: this.#desk.review.decisions.entries.size };
     this.#drawViews();
     this.#drawProgress();
   }
 
   #drawViews() {
-    const { review, view: current } = this.#desk;
+    const current = this.#desk.view;
     redraw($("views"), ...this.views().map((view) => {
-      const items = view.items(), open = view.id === "all" ? 0 : items.filter((item) => needsDecision(stateOf(review, item))).length;
-      const count = view.id === "all" ? number(items.length) : open ? `${number(open)} left` : "done";
-      if (view === current) {
-        $("advice").textContent = open || view.id === "all" ? view.advice
-          : "Nothing is left here. All photos continues with the labels that are doubted next.";
-      }
+      const open = this.#desk.openIn(view);
+      const count = view.id === "all" ? number(view.items().length) : open ? `${number(open)} left` : "done";
       return element("button", { name: view.id, ariaCurrent: `${view === current}` }, view.title, " ", element("small", {}, count));
     }));
   }
 
   #drawToolbar() {
-    const { filter, ticked, undoable, view } = this.#desk;
+    const { filter, ticked, undoable, view, selected } = this.#desk;
     for (const name of /** @type {const} */ (["given", "suggested", "state"])) {
       Object.assign($(`filter-${name}`), { ariaPressed: `${Boolean(filter[name])}` }).children[0].textContent = filter[name] ?? "any";
     }
     if ($input("search").value !== (filter.search ?? "")) $input("search").value = filter.search ?? "";
     $("tick-all").textContent = ticked.size ? `Untick ${number(ticked.size)}` : "Tick all open";
-    $button("undo").disabled = !undoable.length;
+    Object.assign($button("tick"), { disabled: !selected, textContent: selected && ticked.has(selected) ? "Untick" : "Tick" });
+    Object.assign($button("undo"), { disabled: !undoable, title: `Undo ${undoable?.local?.done || "the last decision"} (U)` });
+    $("advice").textContent = view.advice;
     document.body.dataset.view = view.id;
+    document.body.classList.toggle("ticking", ticked.size > 0);
   }
 
   #drawProgress() {

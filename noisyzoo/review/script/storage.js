@@ -29,10 +29,12 @@ export class Store {
     return new Store(database, { ...set, id: await answer(sets.put(set)) });
   }
 
-  /** @returns {Promise<Action[]>} oldest first */
+  /** @returns {Promise<Action[]>} oldest first. Of what earlier pages kept, one's own decisions come before those of others. */
   async read() {
     const records = await answer(this.#database.transaction("actions").objectStore("actions").index("set").getAll(this.#set.id));
-    return records.map(({ action }) => action).sort((a, b) => (a.time < b.time ? -1 : 1));
+    /** @param {Action} action */
+    const order = ({ local, by, time }) => `${local ? 2 : by ? 1 : 0} ${time}`;
+    return records.map(({ action }) => action).sort((a, b) => (order(a) < order(b) ? -1 : 1));
   }
 
   /** @param {Action[]} actions */

@@ -11,11 +11,17 @@ interface Identity {
 
 /** What page.py embeds. A class is its position in `classes`. */
 interface PageData extends Identity {
+  /** Of the fit's data. Undo goes back through what was done on pages with this id. */
+  id: string;
   root: string | null;
   /** Addresses at which the root folder may be found. */
   folders: string[];
+  /** Those that an earlier review dropped come last. */
   paths: string[];
+  /** As they were fitted, or -1 where they were not. */
   given: number[];
+  /** Where an earlier review changed the label or dropped the photo, the label that it had before. */
+  firstLabels: Record<Photo, string>;
   /** One letter a photo: t for train, v for val and e for test. */
   splits: string;
   /** In thousandths, or -1 where the label was not judged. */
@@ -27,6 +33,8 @@ interface PageData extends Identity {
   verified: Photo[];
   strays: Photo[];
   groups: Photo[][];
+  /** Width and height, of the photos in groups. */
+  sizes: Record<Photo, number[] | null>;
   lookAlikes: number[][];
   noise: (number | null)[];
   typical: Photo[][];
@@ -34,6 +42,10 @@ interface PageData extends Identity {
   thumbnails: Record<Photo, string>;
   /** The decisions of the review file that `fit` was given. */
   actions: Action[];
+  /** The model and its settings, which the review file hands to the next fit. */
+  fit: object | null;
+  /** The flags that the next fit needs besides, quoted for a shell. */
+  plugins: string;
 }
 
 /** A photo's label, whether a near-copy stays, or whether two classes are one. */
@@ -47,6 +59,10 @@ interface Change {
   label?: string;
   /** The label that the photo had in the data. */
   was?: string;
+  /** Whether the label is verified. Unless this says otherwise, one that was not given in bulk is. */
+  verified?: boolean;
+  /** Copies that were kept as different photos share this mark. */
+  together?: string;
   /** The actions on this subject that the person could see, and so overruled. */
   replaces?: string[];
 }
@@ -60,11 +76,26 @@ interface Action {
   changes: Change[];
   bulk?: boolean;
   undoes?: string;
+  /** The actions that stood on these photos and their copies. */
+  saw?: string[];
+  /** The action that this one repeats, because an opened file overruled it. */
+  revives?: string;
+  /** The actions of an opened file. Such an entry never leaves the browser, and nor does `local`. */
+  brings?: Action[];
+  /** Where it was made and, unless the card shows it, what it did. */
+  local?: { page: string; view: string; filter: Filter; card?: string; done: string };
 }
 
 interface Opinion {
   change: Change;
   action: Action;
+  /** Of two that disagree, the lower holds: the last to be revived, or else the first to arrive. */
+  rank: number;
+}
+
+interface Balance {
+  held: Opinion[];
+  opposed: Opinion[];
 }
 
 /** "merged" is a suspect whose two classes have become one. */
@@ -74,6 +105,7 @@ interface Outcome {
   state: State;
   label: string;
   verified: boolean;
+  dropped: boolean;
 }
 
 interface Row {
@@ -81,12 +113,29 @@ interface Row {
   label: string;
   split: string;
   verified: boolean;
+  /** The label before any decision, where that is another. */
+  given?: string;
+  /** Of a dropped near-copy: the subject that stands for its group. */
+  copyOf?: string;
+  size?: number[] | null;
+}
+
+interface Group {
+  kind: "copies" | "leak";
+  photos: Photo[];
+}
+
+interface Filter {
+  search?: string;
+  given?: string;
+  suggested?: string;
+  state?: string;
 }
 
 /** What one card stands for. */
 type Item =
   | { kind: "label" | "stray" | "dispute"; photo: Photo }
-  | { kind: "copies" | "leak"; photos: Photo[] }
+  | Group
   | { kind: "classes"; names: string[] };
 
 interface Choice {
@@ -94,11 +143,17 @@ interface Choice {
   text: string;
   /** The text on a card, for the choices that are shown there. */
   short?: string;
+  /** The text for ticked cards, where that is another. */
+  many?: string;
   chosen?: boolean;
+  /** It would change nothing, and is shown only so that the others stay in their places. */
+  idle?: boolean;
   bulk?: boolean;
   /** The picker supplies the label. */
   picks?: boolean;
-  changes(label: string): Change[];
+  changes(label: string, ticked: boolean): Change[];
+  /** Of a choice for ticked cards: what it does, and to how many. */
+  describe?(label: string): string;
 }
 
 interface Settings {

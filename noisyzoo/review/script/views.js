@@ -1,10 +1,10 @@
 // The lists that a person works through: one for each kind of fault, and one of every photo.
-import { needsDecision, stateOf } from "./choices.js";
+import { inQuestion, needsDecision, stateOf } from "./choices.js";
 import { pairSubject } from "./review.js";
+import { photosOf } from "./sides.js";
 /** @import { Review } from "./review.js" */
 
 /** @typedef {{id: string, title: string, advice: string, items(): Item[]}} View */
-/** @typedef {{search?: string, given?: string, suggested?: string, state?: string}} Filter */
 
 /** @type {Record<string, (state: State) => boolean>} */
 export const STATE_FILTERS = {
@@ -22,24 +22,22 @@ export function makeViews(review) {
     const items = photos.map((photo) => ({ kind, photo }));
     return () => items;
   };
-  /** @param {Photo[]} photos */
-  const conflicting = (photos) => photos.some((photo) => data.given[photo] !== data.given[photos[0]]);
-  /** @type {Item[]} */
-  const groups = [...data.groups].sort((a, b) => +conflicting(b) - +conflicting(a)).map((photos) => {
-    const across = photos.find((photo) => review.isTest(photo) !== review.isTest(photos[0]));
-    // A leak starts with a photo from each side, however large it is.
-    return across === undefined ? { kind: "copies", photos } : { kind: "leak", photos: [...new Set([photos[0], across, ...photos])] };
-  });
+  /** @param {Group} group */
+  const conflicting = ({ photos }) => photos.some((photo) => review.firstLabels[photo] !== review.firstLabels[photos[0]]);
+  const groups = [...review.groups].sort((a, b) => +conflicting(b) - +conflicting(a));
   /** A merge that came with a review file must be reachable, even where this fit names no such pair. @returns {Item[]} */
   const pairs = () => {
     const found = data.lookAlikes.map((pair) => pairSubject(pair.map((label) => data.classes[label])));
-    return [...new Set([...found, ...review.decisions.subjects("classes")])]
+    return [...new Set([...found, ...review.decisions.pairs])]
       .map((subject) => ({ kind: /** @type {const} */ ("classes"), names: /** @type {string[]} */ (JSON.parse(subject)) }))
-      .filter(({ names }) => names.some((name) => data.classes.includes(name)));
+      .filter(({ names }) => names.every((name) => review.classNames.has(name)));
   };
   const disputes = () => {
-    const items = pairs().filter((item) => stateOf(review, item) === "disputed");
-    review.outcomes.forEach(({ state }, photo) => state === "disputed" && items.push({ kind: "dispute", photo }));
+    const items = [...pairs(), ...groups].filter((item) => stateOf(review, item) === "disputed");
+    review.outcomes.forEach(({ state }, photo) => {
+      const item = state === "disputed" && { kind: /** @type {const} */ ("dispute"), photo };
+      if (item && inQuestion(review, item) === item) items.push(item);
+    });
     return items;
   };
   return [
@@ -82,7 +80,7 @@ export function makeViews(review) {
     {
       id: "disputes",
       title: "Disagreements",
-      advice: "These were decided in different ways. They stay as they were given until you settle them.",
+      advice: "These were decided in different ways. What this page had first holds until you settle them.",
       items: disputes,
     },
     {
@@ -96,16 +94,33 @@ export function makeViews(review) {
 
 /** @param {Review} review @param {Item[]} items @param {Filter} filter */
 export function filtered(review, items, { search = "", given, suggested, state }) {
-  const wanted = folded(search.trim().replaceAll("\\", "/"));
+  const isWanted = pathSearch(search, review.data.root);
   /** @param {Photo} photo */
   const matches = (photo) =>
     (!given || review.given(photo) === given || review.outcomes[photo].label === given) &&
     (!suggested || review.suggestion(photo) === suggested) &&
-    (!wanted || folded(review.data.paths[photo]).includes(wanted));
+    isWanted(review.data.paths[photo]);
   return items.filter((item) =>
     (!state || STATE_FILTERS[state](stateOf(review, item))) &&
     ("photo" in item ? matches(item.photo) : "photos" in item ? item.photos.some(matches) : !given || item.names.includes(given)));
 }
+
+/** A path may be pasted whole, from this computer or another, in quotes or as an address.
+ * @param {string} search @param {string | null} root @returns {(path: string) => boolean} */
+function pathSearch(search, root) {
+  /** @param {string} path */
+  const plain = (path) => folded(path.replaceAll("\\", "/"));
+  const typed = search.trim().replace(/^(["'])(.*)\1$/, "$2");
+  const wanted = plain(typed.startsWith("file:") ? typed.replace(/(%[\da-f]{2})+/gi, decoded) : typed), folder = plain(root ?? "");
+  if (!wanted.includes("/")) return (path) => !wanted || folded(path).includes(wanted);
+  return (path) => `${folder}/${plain(path)}`.includes(wanted) || wanted.endsWith(`/${plain(path).replace(/^\//, "")}`);
+}
+
+/** Unlike decodeURI, this takes an address that is half typed. @param {string} escapes */
+const decoded = (escapes) => new URLSearchParams(`_=${escapes}`).get("_") ?? "";
+
+/** What finds a card again after a reload. @param {Review} review @param {Item} item */
+export const keyOf = (review, item) => ("names" in item ? pairSubject(item.names) : review.subjects[photosOf(item)[0]]);
 
 /** macOS spells accents in file names differently from a keyboard. @param {string} text */
 export const folded = (text) => text.normalize().toLowerCase();
