@@ -93,25 +93,30 @@ def speed(folder: Path, photos: int) -> None:
             metrics = devtools.send("Performance.getMetrics")["metrics"]
             return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
-        def measure(title: str) -> None:
+        def measure(title: str, view: str) -> None:
             openings = []
             for _ in range(3):
                 page.goto(address)
                 openings.append(page.wait_for_function("window.opened").json_value())
             opening_cpu = cpu_ms()
+            page.click(f"#views [name={view}]")
+            before_keys = cpu_ms()
             for count, key in enumerate(["a", "k", "ArrowRight", "d", "1", "u", "ArrowDown", "a"] * 25, 1):
                 page.keyboard.press(key)
                 page.wait_for_function(f"delays.length === {count}", polling=20)
             median, slow, slowest = np.percentile(page.evaluate("delays"), [50, 95, 100])
             print(f"{title}: opens in {np.median(openings):.0f} ms (median of 3), {opening_cpu:.0f} ms of CPU")
             print(f"  200 keys: median {median:.0f} ms, 95th percentile {slow:.0f} ms, slowest {slowest:.0f} ms")
-            print(f"  {(cpu_ms() - opening_cpu) / 200:.0f} ms of CPU a key")
+            print(f"  {(cpu_ms() - before_keys) / 200:.0f} ms of CPU a key")
 
-        measure("A new review")
+        measure("A new review", "suspects")
+        page.click("#views [name=all]")
+        before = cpu_ms()
         page.keyboard.press("Control+a")
         page.keyboard.press("a")
         page.wait_for_selector("#saved[data-saved=saved]")
-        measure("With every suspect decided")
+        print(f"Ticking all photos and accepting: {cpu_ms() - before:.0f} ms of CPU")
+        measure("With every suspect decided", "all")
 
 
 def reloads(folder: Path, count: int, busy: int, private: bool) -> None:
