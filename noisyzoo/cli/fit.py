@@ -26,7 +26,7 @@ def fit(
     ] = None,
     image_size: Annotated[int | None, Option(metavar="N", help="Pixels a side. Default: 224, or the model's.")] = None,
     strategy: Annotated[
-        str | None, Option(metavar="NAME", help="Fine-tune the whole model with this strategy or loss.")
+        str | None, Option(metavar="NAME", help="Fine-tune the whole model with this strategy or loss, or none.")
     ] = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="Default: 10; for fine-tuning 15, or fewer on a large set.")
@@ -37,8 +37,7 @@ def fit(
     overrides: Assignments = None,
     plugins: Plugins = None,
 ) -> None:
-    """Train on your own photos, and find the wrong labels."""
-
+    """Train on your own photos, and find the wrong labels. A saved review brings the flags of its own fit."""
     given = keywords(locals())
     if not given.pop("check"):
         print(noisyzoo.fit(**given))
