@@ -144,7 +144,7 @@ def test_dividemix():
     strategy, networks = make("dividemix", 100, warmup=0, ramp=2), [linear(0), linear(1)]
     (everything, right), labels = two_clusters(100), torch.zeros(100).long()
     strategy.mixer = FixedMixer()
-    strategy.set_epoch(0)
+    strategy.set_epoch(1)
     strategy.refit(torch.stack([everything, everything.flip(0)]), labels)
     batches = strategy.epoch_batches(6, torch.Generator().manual_seed(0))
     parts = batches.view(20, 2, 2, 3)
@@ -153,7 +153,7 @@ def test_dividemix():
         assert not by_peer[parts[:, k, 1]].any()
 
     strategy.clean.mul_(0.8)
-    views, expected = torch.randn(2, 12, C), 0
+    views, expected, unsupervised = torch.randn(2, 12, C), 0, 0
     for k, (own, peer) in enumerate([networks, networks[::-1]]):
         labelled, unlabelled, guesses = range(6 * k, 6 * k + 3), range(6 * k + 3, 6 * k + 6), {}
         for row in labelled:
@@ -165,9 +165,20 @@ def test_dividemix():
         targets = blend([(guesses[row] ** 2 / (guesses[row] ** 2).sum()).detach() for _, row in order])
         logits = own(torch.stack(blend([views[place] for place in order])))
         expected += mean(soft_ce(logits[j], targets[j]) for j in range(6)) + balance_term(logits)
-        expected += 25 * 0.25 * mean(((logits[j].softmax(0) - targets[j]) ** 2).mean() for j in range(6, 12))
-    actual = strategy.step(networks, Batch(list(views), labels[:12], batches[0]))
-    assert_same(actual, expected, networks[0].weight, networks[1].weight)
+        unsupervised += mean(((logits[j].softmax(0) - targets[j]) ** 2).mean() for j in range(6, 12))
+    for step in range(2):
+        actual = strategy.step(networks, Batch(list(views), labels[:12], batches[0]))
+        ramped = 25 * (1 + step / 21) / 2 * unsupervised
+        assert_same(actual, expected + ramped - 2 * math.log(C), networks[0].weight, networks[1].weight)
+
+
+def test_dividemix_trains_on_batches_of_two_with_batch_norm():
+    strategy, labels = make("dividemix", 8, warmup=0), torch.arange(8) % 2
+    strategy.set_epoch(0)
+    strategy.refit(torch.randn(2, 8, C), labels)
+    indices = strategy.epoch_batches(2, torch.Generator())[0]
+    batch = Batch(list(torch.randn(2, len(indices), C)), labels[indices], indices)
+    assert strategy.step([torch.nn.BatchNorm1d(C) for _ in range(2)], batch).isfinite()
 
 
 @pytest.mark.parametrize("clean", [[0.0] * 8, [1.0] * 8, [1.0] + [0.0] * 7, [0.0] + [1.0] * 7])

@@ -1,3 +1,4 @@
+import math
 import warnings
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.method import Task
 from noisyzoo.core.options import in_range
+from noisyzoo.core.processes import world_size
 from noisyzoo.losses.base import pick
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
@@ -26,6 +28,9 @@ class DivideMix(Strategy):
 
     num_networks = 2
     clean: Tensor
+    earlier_losses: Tensor
+    num_labelled: Tensor
+    steps_taken: Tensor
     unlabelled_weight: Tensor
 
     def __init__(
@@ -37,10 +42,11 @@ class DivideMix(Strategy):
         lambda_u: float = 25.0,
         ramp: int = 16,
         threshold: float = 0.5,
+        history: int = 1,
         mixup_alpha: float = 4.0,
         confidence_penalty: bool = False,
         per_class: bool = False,
-        ensemble: bool = False,
+        ensemble: bool = True,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
         self.warmup, self.ramp = in_range("warmup", warmup, 0), in_range("ramp", ramp, 1)
@@ -49,7 +55,10 @@ class DivideMix(Strategy):
         self.ensemble, self.lists_the_batches = ensemble, False
         self.mixer = Mixer(mixup_alpha, dominant=True)
         self.register_buffer("clean", torch.ones(2, num_samples))  # row k is for network k, from its peer's losses
-        self.register_buffer("unlabelled_weight", torch.tensor(0.0))
+        self.register_buffer("earlier_losses", torch.zeros(in_range("history", history, 1) - 1, 2, num_samples))
+        self.register_buffer("num_labelled", torch.full((2,), num_samples))
+        self.register_buffer("steps_taken", torch.tensor(0))
+        self.register_buffer("unlabelled_weight", torch.tensor(0.0))  # at the start of the epoch
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
@@ -64,11 +73,11 @@ class DivideMix(Strategy):
             "lambda_u": lambda_u,
             "threshold": 0.6 if task.many_classes and extreme else 0.5,
             "confidence_penalty": task.class_conditional,
-        }
+        } | ({"history": 5} if extreme else {})
 
     def schedule(self, epoch: int) -> None:
         self.phase = int(epoch >= self.warmup)
-        self.unlabelled_weight.fill_(self.lambda_u * min(1, max(0, (epoch - self.warmup + 0.5) / self.ramp)))
+        self.unlabelled_weight.fill_(self.lambda_u * min(1, max(0, (epoch - self.warmup) / self.ramp)))
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -80,10 +89,15 @@ class DivideMix(Strategy):
 
     def refit(self, logits: Tensor, labels: Tensor) -> None:
         super().refit(logits, labels)
+        of_peers = -pick(logits.float().log_softmax(-1), labels).flip(0)
+        losses = torch.cat([self.earlier_losses, of_peers[None].to(self.earlier_losses)])
+        self.earlier_losses.copy_(losses[1:])
         groups = labels if self.per_class else torch.zeros_like(labels)
-        for clean, peer_losses in zip(self.clean, -pick(logits.float().log_softmax(-1), labels).flip(0), strict=True):
+        for clean, recent in zip(self.clean, losses.unbind(1), strict=True):
             for group in groups.unique():
-                clean[groups == group] = clean_probability(peer_losses[groups == group])
+                clean[groups == group] = clean_probability(recent[:, groups == group])
+        self.num_labelled.copy_((self.clean > self.threshold).sum(1))
+        self.steps_taken.zero_()
         assert self.selected is not None
         self.selected.copy_(self.clean[0] > self.threshold)
 
@@ -96,7 +110,7 @@ class DivideMix(Strategy):
         if not all(map(len, pools)):
             warnings.warn("DivideMix's split left one side empty; all samples stand in for it.", stacklevel=2)
             pools = [pool if len(pool) else torch.arange(self.num_samples) for pool in pools]
-        part = max(1, min(batch_size, self.num_samples) // 2)
+        part = max(2 * world_size(), min(batch_size, self.num_samples) // 2)  # batch norm sees each part alone
         steps = max(1, max(len(pools[0]), len(pools[2])) // part)
 
         def cycle(pool: Tensor) -> Tensor:
@@ -113,26 +127,32 @@ class DivideMix(Strategy):
             raise NoisyzooError("After its warm-up, DivideMix needs the batches that its epoch_batches() lists.")
         views = torch.stack(list(batch.views[:2]), 0).unflatten(1, (2, 2, -1))  # view, network, side, sample
         labels, indices = (each.view(2, 2, -1)[:, 0] for each in (batch.labels, batch.indices))
-        pairs = enumerate([(first, second), (second, first)])
-        inputs = [self.guess(own, peer, views[:, k], labels[k], self.clean[k, indices[k]]) for k, (own, peer) in pairs]
-        return self.mixmatch_loss(first, *inputs[0]) + self.mixmatch_loss(second, *inputs[1])
+        # Both peers are asked first, because a network's own passes move its batch-norm statistics.
+        by_peer = [peer.evaluate(views[:, k, 1].flatten(0, 1)) for k, peer in enumerate([second, first])]
+        passed = (self.steps_taken / (self.num_labelled // labels.shape[1] + 1)).clamp_max(1)
+        weights = (self.unlabelled_weight + self.lambda_u * passed / self.ramp).clamp_max(self.lambda_u)
+        if self.training:
+            self.steps_taken += 1
+        losses = []
+        for k, network in enumerate([first, second]):
+            targets = self.guess(network, views[:, k], by_peer[k], labels[k], self.clean[k, indices[k]])
+            losses.append(self.mixmatch_loss(network, views[:, k].transpose(0, 1).flatten(0, 2), targets, weights[k]))
+        return losses[0] + losses[1]
 
     def warmup_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         loss = cross_entropy(logits, batch.labels)
         return loss - entropy(logits.softmax(-1)).mean() if self.confidence_penalty else loss
 
-    def guess(self, own: Network, peer: Network, views: Tensor, labels: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
-        """Both views of the labelled samples, then of the unlabelled, with their sharpened targets."""
-        size, images = len(labels), views.transpose(0, 1).flatten(0, 2)
-        labelled, unlabelled = own.peek(images).softmax(-1).view(2, 2, size, -1).mean(1)
-        by_peer = peer.evaluate(images[2 * size :]).softmax(-1).view(2, size, -1).mean(0)
-        refined = torch.lerp(labelled, one_hot(labels, self.num_classes), clean[:, None])
-        guessed = (unlabelled + by_peer) / 2
-        return images, normalize(torch.cat([refined, refined, guessed, guessed]) ** 2)
+    def guess(self, network: Network, views: Tensor, by_peer: Tensor, labels: Tensor, clean: Tensor) -> Tensor:
+        """Sharpened targets for both views of the labelled samples, then for both views of the unlabelled."""
+        unlabelled, labelled = (torch.stack([network.peek(view) for view in views[:, side]]) for side in (1, 0))
+        guessed = torch.cat([unlabelled, by_peer.view_as(unlabelled)]).softmax(-1).mean(0)
+        refined = torch.lerp(labelled.softmax(-1).mean(0), one_hot(labels, self.num_classes), clean[:, None])
+        return normalize(torch.cat([refined, refined, guessed, guessed]) ** 2)
 
-    def mixmatch_loss(self, network: Network, images: Tensor, targets: Tensor) -> Tensor:
+    def mixmatch_loss(self, network: Network, images: Tensor, targets: Tensor, unlabelled_weight: Tensor) -> Tensor:
         mix, half = self.mixer(len(images)), len(images) // 2
         logits, targets = network(mix(images)), mix(targets)
         supervised = soft_cross_entropy(logits[:half], targets[:half]).mean()
         unsupervised = (logits[half:].softmax(-1) - targets[half:]).square().mean()
-        return supervised + self.unlabelled_weight * unsupervised + imbalance(logits)
+        return supervised + unlabelled_weight * unsupervised + imbalance(logits) - math.log(self.num_classes)

@@ -10,14 +10,17 @@ TABLE_POINTS = 100
 
 
 def clean_probability(losses: Tensor) -> Tensor:
-    """The posterior of the Gaussian with the lower mean. Losses that do not differ are all clean."""
+    """The posterior of the Gaussian with the lower mean. Losses that do not differ are all clean.
+
+    Rows hold the losses of several epochs, which are scaled to [0, 1] and then averaged.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    values = losses.detach().cpu().double().numpy()
-    if len(values) < 2 or np.ptp(values) < 1e-12:
-        return torch.ones_like(losses)
-    scaled = ((values - values.min()) / np.ptp(values))[:, None]
+    epochs = [row for row in np.atleast_2d(losses.detach().cpu().double().numpy()) if np.ptp(row) >= 1e-12]
+    if not epochs:
+        return losses.new_ones(losses.shape[-1])
+    scaled = np.mean([(row - row.min()) / np.ptp(row) for row in epochs], 0)[:, None]
     mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # ten iterations are the method's own limit
