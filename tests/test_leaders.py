@@ -34,7 +34,7 @@ def test_elr_plus(refine):
     targets = torch.zeros(2, N, C)
     for epoch, images, labels, indices in visits(0, 5):
         strategy.set_epoch(epoch)
-        g, expected = math.exp(-5 * (1 - min((epoch + 0.5) / 3, 1)) ** 2), 0
+        g, expected = math.exp(-5 * (1 - min((epoch + B / N) / 3, 1)) ** 2), 0
         for network, teacher in zip(networks, teachers, strict=True):
             for live, averaged in zip(network.parameters(), teacher.parameters(), strict=True):
                 live.data += 0.2 * torch.randn(live.shape)
