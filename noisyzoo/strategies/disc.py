@@ -9,6 +9,7 @@ from noisyzoo.losses.base import pick
 from noisyzoo.losses.classic import GeneralizedCrossEntropy
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer
+from noisyzoo.strategies.network import Network
 from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
 from noisyzoo.strategies.selection import weighted_mean
 
@@ -28,7 +29,7 @@ class Disc(Strategy):
         num_samples: int,
         num_classes: int,
         *,
-        warmup: int = 15,
+        warmup: int = 20,
         threshold_decay: float = 0.99,
         margin: float = 0.5,
         hard_weight: float = 1.0,
@@ -49,7 +50,7 @@ class Disc(Strategy):
         heavy = task.noise_rate >= 0.6
         decay = 0.95 if heavy or task.class_conditional else 0.99
         return {
-            "warmup": task.scaled(20 if task.class_conditional else 15, of=200),
+            "warmup": task.scaled(15 if task.noise_kind == "instance" else 20, of=200),
             "threshold_decay": round(decay ** (200 / task.epochs), 4),
             "hard_weight": 0.2 if heavy else 1.0,
         }
@@ -73,10 +74,12 @@ class Disc(Strategy):
 
         robust = self.hard_loss.per_sample(log_probs, labels).sum(0)
         unmixed = ((passed == 2) * cross_entropies + (passed == 1) * self.hard_weight * robust).mean()
+        return unmixed + self.mixed_loss(network, views[0], targets) + self.mixed_loss(network, views[1], targets)
+
+    def mixed_loss(self, network: Network, images: Tensor, targets: Tensor) -> Tensor:
         used = targets != UNUSED
-        mix = self.mixer(len(labels)).within(used)
-        logits = network.on_views([mix(view) for view in views])
-        return unmixed + weighted_mean(soft_cross_entropy(logits, mix(one_hot(targets, self.num_classes))).sum(0), used)
+        mix = self.mixer(len(images)).within(used)
+        return weighted_mean(soft_cross_entropy(network(mix(images)), mix(one_hot(targets, self.num_classes))), used)
 
     def sort_for_next_visit(self, probs: Tensor, labels: Tensor, indices: Tensor) -> None:
         thresholds = self.thresholds[indices]
