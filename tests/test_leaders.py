@@ -110,18 +110,18 @@ def test_cores_sieves_and_then_retrains_on_its_split():
     for epoch, images, labels, indices in visits(0, 9):
         strategy.set_epoch(epoch)
         views, samples = with_strong_view(images), indices.tolist()
-        plain, strong = map(network, views)
+        weak, strong = map(network, views)
         if epoch < 7:
-            losses, beta = -(plain.softmax(1) + 1e-8).log(), 2 * min(1, max(0, (epoch - 1) / 4))
+            losses, beta = -(weak.softmax(1) + 1e-8).log(), 2 * min(1, max(0, (epoch - 1) / 3))
+            prior = mean(ONE_HOT[y] for y in kept.values() if y is not None) if kept else torch.zeros(C)
             for i, y, ell in zip(samples, labels.tolist(), losses, strict=True):
                 kept[i] = y if epoch < 3 or ell[y] <= ell.mean() else None
-            prior = mean(ONE_HOT[y] for y in kept.values() if y is not None)
             rows = [row for row in range(B) if kept[samples[row]] is not None]
             expected = mean(losses[row, labels[row]] - beta * prior @ losses[row] for row in rows) / (1 + beta)
         else:
             rejected = [row for row in range(B) if kept[samples[row]] is None]
             expected = mean(soft_ce(strong[row], ONE_HOT[labels[row]]) for row in range(B) if row not in rejected)
-            expected += 0.4 * mean(kl(plain[row], strong[row]) for row in rejected)
+            expected += 0.4 * mean(kl(weak[row], strong[row]) for row in rejected)
         assert_same(strategy.step(network, Batch(views, labels, indices)), expected, network[0].weight)
 
 
