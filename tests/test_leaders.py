@@ -157,7 +157,7 @@ def test_promix():
         for k, network in enumerate(networks):
             both = [network, lambda x, k=k: auxiliary(k, x)]
             if epoch == 0:
-                expected += sum(soft_ce(head(weak[row]), ONE_HOT[labels[row]]) for head in both for row in range(B)) / B
+                expected += mean(soft_ce(network(x), ONE_HOT[y]) for x, y in zip(weak, labels, strict=True))
                 continue
             shift, rest_shift = 0.8 * priors[k].log()
             chosen = {
@@ -165,7 +165,7 @@ def test_promix():
                 for row, (i, y) in enumerate(zip(indices.tolist(), labels, strict=True))
                 if smallest_of_its_class(k, i) or probs[k][row, y] > 0.45
             }
-            for row in sorted(set(range(B)) - set(chosen), key=lambda row: -probs[k][row].max()):
+            for row in sorted(set(range(B)) - set(chosen), key=lambda row: -sum(p[row].max() for p in probs)):
                 agreed = probs[0][row].argmax() == probs[1][row].argmax() and min(p[row].max() for p in probs) > 0.45
                 if epoch >= 2 and agreed:
                     reasons["relabelled" if len(chosen) < 9 else "too many"] += 1
@@ -186,7 +186,7 @@ def test_promix():
                 expected += 0.1 * epoch / 3 * (first + gamma * second) / len(rest)
             for group, rows in enumerate([chosen, rest]):
                 priors[k, group] = 0.7 * priors[k, group] + 0.3 * mean(probs[k][row] for row in rows)
-        weights = [each[0].weight for each in networks] + [head.weight for head in heads]
+        weights = [each[0].weight for each in networks] + [head.weight for head in heads if epoch]
         assert_same(strategy.step(networks, Batch(views, labels, indices)), expected, *weights)
     assert len(reasons) == 2 and len(strategy.param_groups()[0]["params"]) == 4
 
@@ -203,7 +203,8 @@ def test_patches_weight_the_labels_by_their_area_and_are_smooth_in_images(shape)
     values, areas = torch.arange(6.0), []
     for _ in range(30):
         pasted, mix = PatchMixer()(values.view(6, *[1] * len(shape)).expand(6, *shape), torch.ones(6).bool())
-        torch.testing.assert_close(pasted.flatten(1).mean(1), mix(values))
+        one_pixel = 5 / math.prod(shape[-2:])
+        torch.testing.assert_close(pasted.flatten(1).mean(1), mix(values), rtol=0, atol=one_pixel)
         assert len(shape) == 1 or (pasted.diff(dim=-1) != 0).float().mean() < 0.12
         areas.append(mix.weight)
     assert min(areas) < 0.2 and max(areas) > 0.8

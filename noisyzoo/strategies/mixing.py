@@ -51,15 +51,21 @@ class PatchMixer(nn.Module):
         """The pasted rows, and the mix for their labels. Partners stay on their side of `mask`."""
         device = rows.device
         heights = smooth_noise(rows) if rows.ndim == 4 else torch.rand(rows.shape[1:], device=device)
-        own = heights.flatten().argsort().argsort().view_as(heights) < torch.rand((), device=device) * heights.numel()
-        mix = Mix(own.float().mean(), torch.rand(len(rows), device=device).argsort()).within(mask)
+        share, coin = torch.rand(2, device=device)
+        rank = heights.flatten().argsort(descending=True).argsort().view_as(heights)
+        own = rank + (coin <= 0.5) < share * heights.numel()  # the coin rounds the area down or up
+        mix = Mix(share, torch.rand(len(rows), device=device).argsort()).within(mask)
         return torch.where(own, rows, rows[mix.partners]), mix
 
 
 def smooth_noise(images: Tensor) -> Tensor:
-    """One plane of Gaussian noise in the images' size, whose amplitude falls with the cube of the frequency."""
+    """One plane of Gaussian noise in the images' size, whose amplitude falls with the cube of the frequency.
+
+    FMix's code takes the first two rows of its spectrum for the real and the imaginary part. That leaves only the two
+    lowest horizontal frequencies, and it made the published figures.
+    """
     (height, width), device = images.shape[2:], images.device
-    vertical, horizontal = torch.fft.fftfreq(height, device=device), torch.fft.rfftfreq(width, device=device)
-    frequency = torch.hypot(vertical[:, None], horizontal).clamp_min(1 / max(height, width))
-    spectrum = torch.view_as_complex(torch.randn(*frequency.shape, 2, device=device) / frequency[..., None] ** 3)
-    return torch.fft.irfft2(spectrum, (height, width))
+    rows, columns = torch.arange(2, device=device) / height, torch.fft.rfftfreq(width, device=device)
+    frequency = torch.hypot(rows[:, None], columns).clamp_min(1 / max(height, width))
+    real, imaginary = torch.randn(*frequency.shape, 2, device=device) / frequency[..., None] ** 3
+    return torch.fft.irfft(torch.fft.ifft(torch.complex(real, imaginary), height, dim=0), width)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from noisyzoo.core.method import Task
 from noisyzoo.core.options import in_range
@@ -11,7 +12,7 @@ from noisyzoo.losses.base import at_least_float32, pick
 from noisyzoo.strategies.base import Batch, Networks, Strategy, View, register_strategy
 from noisyzoo.strategies.mixing import Mixer, PatchMixer
 from noisyzoo.strategies.network import Network
-from noisyzoo.strategies.probability import one_hot, soft_cross_entropy
+from noisyzoo.strategies.probability import entropy, one_hot, soft_cross_entropy
 from noisyzoo.strategies.selection import ROUNDING_SLACK, weighted_mean
 
 WARMING, SELECTING, RELABELLING = range(3)
@@ -38,12 +39,13 @@ class ProMix(Strategy):
         warmup: int = 10,
         ramp: int = 50,
         rest_until: int = 100,
-        relabel_from: int = 350,
+        relabel_from: int = 351,
         base_fraction: float = 0.5,
         threshold: float = 0.99,
         debias: float = 0.8,
         prior_decay: float = 0.9999,
         mixup_alpha: float = 4.0,
+        confidence_penalty: bool = False,
         ensemble: bool = True,
     ) -> None:
         super().__init__(num_samples, num_classes, selects=True)
@@ -53,6 +55,7 @@ class ProMix(Strategy):
         self.base_fraction = in_range("base_fraction", base_fraction, 0, 1, ends="(]")
         self.threshold, self.debias = in_range("threshold", threshold, 0, 1), in_range("debias", debias, 0)
         self.prior_decay, self.ensemble = in_range("prior_decay", prior_decay, 0, 1, ends="(]"), ensemble
+        self.confidence_penalty = confidence_penalty
         self.mixer, self.patch_mixer = Mixer(mixup_alpha, dominant=True), PatchMixer()
         self.register_buffer("small_loss", torch.zeros(num_samples, 2, dtype=torch.bool))
         self.register_buffer("priors", torch.full((2, 2, num_classes), 1 / num_classes))  # network; selected, rest
@@ -61,7 +64,7 @@ class ProMix(Strategy):
 
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
-        published = {"ramp": 50, "rest_until": 100, "relabel_from": 350}
+        published = {"ramp": 50, "rest_until": 100, "relabel_from": 351}
         warmup, threshold, debias = (30, 0.95, 0.5) if task.many_classes else (10, 0.99, 0.8)
         light = task.noise_kind in ("symmetric", "uniform") and task.noise_rate <= 0.2
         return {name: task.scaled(epochs, of=600) for name, epochs in published.items()} | {
@@ -69,6 +72,7 @@ class ProMix(Strategy):
             "base_fraction": 0.7 if light else 0.5,
             "threshold": threshold,
             "debias": debias,
+            "confidence_penalty": task.class_conditional,
         }
 
     def allocate_for(self, networks: Sequence[Network]) -> None:
@@ -100,9 +104,9 @@ class ProMix(Strategy):
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
         pair, views = self.begin(networks, batch), batch.views[: len(self.views)]
-        logits = [self.both_heads(k, network, views) for k, network in enumerate(pair)]
         if self.phase == WARMING:
-            return -pick(torch.stack(logits).log_softmax(-1), batch.labels).mean(-1).sum()
+            return torch.stack([self.warmup_loss(network(views[0]), batch.labels) for network in pair]).sum()
+        logits = [torch.stack([self.both_heads(k, pair[k], view) for view in views], 1) for k in range(2)]
         main = torch.stack([each[0, 0].detach() for each in logits])
         losses = []
         for k, network in enumerate(pair):
@@ -113,10 +117,15 @@ class ProMix(Strategy):
             self.update_priors(k, main[k].softmax(-1), chosen)
         return torch.stack(losses).sum()
 
-    def both_heads(self, k: int, network: Network, views: Sequence[Tensor]) -> Tensor:
-        """[head, view, sample, class], the main head first."""
-        main, features = network.with_features(torch.cat(list(views)))
-        return torch.stack([main, at_least_float32(self.auxiliary_heads[k](features))]).unflatten(1, (len(views), -1))
+    def warmup_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        loss = cross_entropy(logits, labels)
+        # The authors' penalty counts negative logits as zero.
+        return loss - entropy(logits.relu().softmax(-1)).mean() if self.confidence_penalty else loss
+
+    def both_heads(self, k: int, network: Network, images: Tensor) -> Tensor:
+        """[head, sample, class], the main head first."""
+        main, features = network.with_features(images)
+        return torch.stack([main, at_least_float32(self.auxiliary_heads[k](features))])
 
     def select(self, k: int, main: Tensor, shift: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Network k's selection and labels, given both networks' logits."""
@@ -125,7 +134,7 @@ class ProMix(Strategy):
         if self.phase == RELABELLING:
             confidence, predicted = probs.max(-1)
             agreed = ~chosen & (predicted[0] == predicted[1]) & (confidence > self.threshold).all(0)
-            rank = (-confidence[k]).masked_fill(~agreed, 1).argsort(stable=True).argsort()
+            rank = (-confidence.mean(0)).masked_fill(~agreed, 1).argsort(stable=True).argsort()
             added = agreed & (rank + chosen.sum() < int(MOST_SELECTED * len(labels) + ROUNDING_SLACK))
             chosen, labels = chosen | added, torch.where(added, (main[k] - shift).argmax(-1), labels)
         if k == 0:
@@ -136,11 +145,13 @@ class ProMix(Strategy):
         self, k: int, network: Network, logits: Tensor, shift: Tensor, images: Tensor, chosen: Tensor, labels: Tensor
     ) -> Tensor:
         targets = one_hot(labels, self.num_classes)
-        mix = self.mixer(len(labels)).within(chosen)
-        patched, patch_mix = self.patch_mixer(images, chosen)
-        logits = torch.cat([logits, self.both_heads(k, network, [mix(images), patched])], 1)
-        losses = soft_cross_entropy(logits + shift, torch.stack([targets, targets, mix(targets), patch_mix(targets)]))
-        return weighted_mean(losses[:, 0].sum(0) + self.augmented_weight * losses[:, 1:].sum((0, 1)), chosen)
+        weak, augmented = soft_cross_entropy(logits + shift, targets).sum(0)
+        for head in range(2):
+            mix = self.mixer(len(labels)).within(chosen)
+            for mixed, blend in [(mix(images), mix), self.patch_mixer(images, chosen)]:
+                shifted = self.both_heads(k, network, mixed)[head] + shift
+                augmented = augmented + soft_cross_entropy(shifted, blend(targets))
+        return weighted_mean(weak + self.augmented_weight * augmented, chosen)
 
     def rest_loss(self, logits: Tensor, shift: Tensor, rest: Tensor) -> Tensor:
         """Only the auxiliary head learns from pseudo-labels that may be wrong."""
