@@ -60,7 +60,7 @@ def test_mlnt(second_order):
     strategy.relabel = lambda *arguments: synthetic.append(relabel(*arguments)) or synthetic[-1]
     for epoch, images, labels, indices in visits(0, 5):
         strategy.set_epoch(epoch)
-        decay, weights = [0, 0.99, 0.99, 0.999, 0.999][epoch], list(network.parameters())
+        decay, weights = [0, 0, 0.99, 0.999, 0.999][epoch], list(network.parameters())
         for live, averaged in zip(weights, teacher.parameters(), strict=True):
             live.data += 0.2 * torch.randn(live.shape)
             averaged.data = decay * averaged.data + (1 - decay) * live.data
@@ -77,7 +77,7 @@ def test_mlnt(second_order):
             slopes = torch.autograd.grad(mean_ce(network(images), trial), weights, create_graph=second_order)
             w1, b1, w2, b2 = (weight - 0.2 * slope for weight, slope in zip(weights, slopes, strict=True))
             disagreement = mean(kl(teacher(x), w2 @ (w1 @ x + b1) + b2) for x in images)
-            expected += 0.4 * min(1, (epoch - 0.5) / 2) * disagreement / 3
+            expected += 0.4 * math.exp(-5 * (1 - min(1, (epoch - 1 + B / N) / 2)) ** 2) * disagreement / 3
         assert_same(actual, expected, *weights)
 
 

@@ -12,13 +12,14 @@ from noisyzoo.strategies.base import Batch, Networks, Strategy, register_strateg
 from noisyzoo.strategies.neighbours import batch_neighbours
 from noisyzoo.strategies.network import Network
 from noisyzoo.strategies.probability import divergence
-from noisyzoo.strategies.teacher import Teacher
+from noisyzoo.strategies.teacher import Teacher, gaussian_ramp
 
 
 @register_strategy("mlnt")
 class MetaLearnedNoiseTolerance(Strategy):
     """Seeks weights that still agree with their average after a step on synthetic wrong labels. Li et al., 2019."""
 
+    samples_seen: Tensor
     meta_weight: Tensor
     teacher_decay: Tensor
 
@@ -40,6 +41,7 @@ class MetaLearnedNoiseTolerance(Strategy):
         self.eta, self.inner_lr = in_range("eta", eta, 0), in_range("inner_lr", inner_lr, 0)
         self.trials, self.neighbours = in_range("trials", trials, 1), in_range("neighbours", neighbours, 1)
         self.second_order = second_order
+        self.register_buffer("samples_seen", torch.tensor(0))  # since the warm-up
         self.register_buffer("meta_weight", torch.tensor(0.0))
         self.register_buffer("teacher_decay", torch.tensor(0.0))
 
@@ -51,22 +53,25 @@ class MetaLearnedNoiseTolerance(Strategy):
         self.teacher, self.reference = Teacher(networks[0]), Teacher(networks[0])
 
     def schedule(self, epoch: int) -> None:
-        self.phase, ramped = int(epoch >= self.warmup), (epoch - self.warmup + 0.5) / self.ramp
-        self.meta_weight.fill_(self.eta * min(1, max(0, ramped)))
-        self.teacher_decay.fill_(0.0 if ramped < 0 else 0.99 if ramped < 1 else 0.999)
+        self.phase, since = int(epoch >= self.warmup), max(0, epoch - self.warmup)
+        self.samples_seen.clamp_(since * self.num_samples, (since + 1) * self.num_samples)
+        self.teacher_decay.fill_(0.99 if since < self.ramp else 0.999)
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
         (network,) = self.begin(networks, batch)
         images, labels = batch.views[0], batch.labels
-        self.teacher.follow(network, self.teacher_decay)
         if self.phase == 0:
             self.reference.follow(network, 0.0)
             return cross_entropy(network(images), labels)
+        self.teacher.follow(network, self.teacher_decay * (self.samples_seen > 0))  # it starts as a copy
+        if self.training:
+            progress = self.samples_seen.add_(len(images)) / (self.ramp * self.num_samples)
+            self.meta_weight.copy_(self.eta * gaussian_ramp(progress))
         with network.evaluating():
             _, features = network.with_features(images, self.reference.weights)
         _, neighbours = batch_neighbours(features, self.neighbours)
         synthetic = [self.relabel(labels, neighbours) for _ in range(self.trials)]
-        meta_loss = self.meta_loss(network, images, synthetic, network.evaluate(images, self.teacher.weights))
+        meta_loss = self.meta_loss(network, images, synthetic, self.teacher.predict(network, images))
         return cross_entropy(network(images), labels) + self.meta_weight * meta_loss
 
     def relabel(self, labels: Tensor, neighbours: Tensor) -> Tensor:
