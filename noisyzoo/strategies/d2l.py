@@ -27,11 +27,13 @@ class DimensionalityDriven(Strategy):
         *,
         warmup: int = 45,
         horizon: int = 120,
+        pace: float = 1.0,
         window: int = 5,
         neighbours: int = 20,
     ) -> None:
         super().__init__(num_samples, num_classes)
         self.warmup, self.horizon = in_range("warmup", warmup, 0), in_range("horizon", horizon, 1)
+        self.pace = in_range("pace", pace, 0, ends="(]")
         self.window, self.neighbours = in_range("window", window, 2), in_range("neighbours", neighbours, 2)
         self.register_buffer("measurements", torch.zeros(horizon, 2))  # each epoch's sum of dimensions, and their count
         self.register_buffer("slot", torch.zeros(1, dtype=torch.long))
@@ -40,7 +42,7 @@ class DimensionalityDriven(Strategy):
     @classmethod
     def recipe_options(cls, task: Task) -> dict[str, Any]:
         warmup = task.scaled(65, of=200) if task.many_classes else task.scaled(45, of=120)
-        return {"warmup": warmup, "horizon": task.epochs}
+        return {"warmup": warmup, "horizon": task.epochs, "window": min(5, task.scaled(5, of=120, at_least=2))}
 
     def dimensions(self, epochs: int) -> dict[int, float]:
         """The mean dimension in each of the first epochs."""
@@ -57,7 +59,8 @@ class DimensionalityDriven(Strategy):
             for k, at in enumerate(measured)
             if k >= self.window and at + 1 >= self.warmup
         )
-        self.label_share.fill_(math.exp(-slot / self.horizon * values[-1] / min(values)) if turned else 1.0)
+        expansion = values[-1] / min(values) if turned else 0
+        self.label_share.fill_(math.exp(-self.pace * slot / self.horizon * expansion))
         self.slot.fill_(slot)
 
     def step(self, networks: Networks, batch: Batch) -> Tensor:
