@@ -8,7 +8,10 @@ import pytest
 import torch
 from literal import B, C, N, assert_same, kl, mean, soft_ce, two_layers, visits
 
+from benchmarks.parity.departures import Ours, long_trial
+from benchmarks.parity.harness import our_side
 from noisyzoo import Batch, create_strategy
+from noisyzoo.recipes import get_recipe
 from noisyzoo.strategies import lccn
 from noisyzoo.strategies.d2l import local_dimensions
 
@@ -90,7 +93,7 @@ def test_mlnt_relabels_half_of_a_batch_and_its_trials_leave_batch_norm_alone():
     torch.testing.assert_close(network[0].running_mean, 0.1 * images.mean(0))
 
 
-def test_mentornet():
+def test_mentornet_weights_each_loss_by_its_mentor():
     strategy, moving = make("mentornet", warmup=2, soft_from=5, dropout=0.2), 0
     for epoch, logits, labels, indices in visits(0, 7):
         strategy.set_epoch(epoch)
@@ -99,15 +102,37 @@ def test_mentornet():
         torch.manual_seed(epoch)
         survives, expected = torch.rand(B) >= (0.5 if epoch < 2 else 0.2), 0
         for loss, survivor in zip(losses, survives, strict=True):
-            excess = loss.item() - moving
-            expected += survivor * (1 if epoch < 2 else excess <= 0 if epoch < 5 else min(1, max(0, 1 - excess))) * loss
+            weight = strategy.mentor(torch.tensor([[loss.item(), loss.item() - moving]])).sigmoid()[0]
+            expected += survivor * (1 if epoch < 2 else weight) * loss
         torch.manual_seed(epoch)
         assert_same(strategy(logits, labels, indices), expected / B, logits)
 
 
-def test_d2l_turns_once_the_dimension_jumps():
+@pytest.mark.parametrize(("epoch", "rule"), [(18, lambda excess: excess <= 0), (90, lambda excess: 1 - excess)])
+def test_the_predefined_mentor_learns_the_published_rule(epoch, rule):
+    strategy = make("mentornet", curriculum="predefined")
+    strategy.set_epoch(epoch)
+    features = torch.cartesian_prod(torch.tensor([0.01, 1, 4, 25]), torch.tensor([-9, -2, -0.3, 0.3, 0.6, 2, 9]))
+    expected = rule(features[:, 1]).float().clamp(0, 1)
+    torch.testing.assert_close(strategy.mentor(features).sigmoid(), expected, rtol=0, atol=0.1)
+
+
+@pytest.mark.parametrize("wrong", [0.1, 0.6])
+def test_the_data_driven_mentor_keeps_the_right_labels_whatever_their_share(wrong):
+    torch.manual_seed(0)
+    strategy, rows = create_strategy("mentornet", num_samples=400, num_classes=C, warmup=1), torch.arange(400)
+    truth, right = rows % C, torch.rand(400) > wrong
+    for epoch in range(2):
+        strategy.set_epoch(epoch)
+        for batch in rows.split(50):
+            strategy(5 * ONE_HOT[truth[batch]] + torch.randn(50, C), (truth + ~right)[batch] % C, batch)
+    assert (strategy.selected == right).float().mean() > 0.98
+
+
+@pytest.mark.parametrize("pace", [1.0, 2.5])
+def test_d2l_turns_once_the_dimension_jumps(pace):
     strategy, network, measured, shares = (
-        make("d2l", warmup=4, horizon=12, window=3, neighbours=4),
+        make("d2l", warmup=4, horizon=12, pace=pace, window=3, neighbours=4),
         two_layers(),
         [],
         [],
@@ -117,7 +142,7 @@ def test_d2l_turns_once_the_dimension_jumps():
         images = images * torch.tensor([1, 1, 1, 1] if epoch in (6, 7) else [1, 0, 0, 0])
         strategy.set_epoch(epoch)
         turned |= epoch >= 4 and measured[-1] > mean(measured[-4:-1]) + 2 * pstdev(measured[-4:-1])
-        shares.append(math.exp(-epoch / 12 * measured[-1] / min(measured)) if turned else 1)
+        shares.append(math.exp(-pace * epoch / 12 * measured[-1] / min(measured)) if turned else 1)
         targets = shares[-1] * ONE_HOT[labels] + (1 - shares[-1]) * ONE_HOT[network(images).argmax(1)]
         expected = mean(soft_ce(network(x), t) for x, t in zip(images, targets, strict=True))
         assert_same(strategy.step(network, Batch([images], labels, indices)), expected, network[0].weight)
@@ -126,6 +151,15 @@ def test_d2l_turns_once_the_dimension_jumps():
         measured.append(mean(-4 / sum(math.log(r / each[-1]) for r in each) for each in radii))
         assert strategy.metrics()["dimension"] == pytest.approx(measured[-1], rel=1e-3)
     assert shares[:4] == [1] * 4 and shares[-1] < 0.5
+
+
+def test_d2l_and_mentornet_beat_cross_entropy_where_it_memorises():
+    def accuracy(method, **options):
+        with our_side():
+            torch.manual_seed(0)
+            return Ours(method, get_recipe(f"{method}_digits", options).options, 40, long_trial(0, 40))()["accuracy"][0]
+
+    assert min(accuracy("d2l", warmup=3, pace=5.0), accuracy("mentornet")) > accuracy("ce") + 8
 
 
 def test_the_dimension_of_a_plane_in_a_wide_space_is_two():
