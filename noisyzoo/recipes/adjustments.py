@@ -36,7 +36,9 @@ def adjustments(method: str, task: Task) -> dict[str, Any]:
             return {"eta": 1 / task.num_classes, "inner_lr": 0.02}  # the authors' code averages KL over the classes
         case "dmi", "clothing1m", _:
             return {"batch_size": 256}
-        # The digits are memorised within ten epochs, so these four must act earlier or harder than published.
+        # The digits are memorised within ten epochs, so these five must act earlier or harder than published.
+        case "d2l", _, "digits":
+            return {"warmup": task.scaled(3, of=40), "pace": 5.0}
         case "elr", _, "digits":
             return {"beta": 0.7, "strength": 7.0}
         case "lccn", _, "digits":

@@ -8,6 +8,7 @@ from noisyzoo.recipes.protocols import COMPLEMENTARY, FOCI, FOCI_SYMMETRIC
 AUTHORS = "authors"
 
 _RESNET = Settings(model="small_resnet34", noise="symmetric:0.4", crop_padding=4, flip=True, lr=0.02)
+_PREACT = replace(_RESNET, model="preact_resnet18")
 _COSINE = replace(_RESNET, schedule="cosine", clip_grad=5.0)
 _LOSS_ON_10 = replace(_COSINE, model="cnn8", epochs=120, lr=0.01, weight_decay=1e-4)
 _LOSS_ON_100 = replace(_COSINE, model_args={"kaiming_init": True}, epochs=200, lr=0.1, weight_decay=1e-5)
@@ -28,6 +29,19 @@ def _own_protocol(method: str, hundred: bool) -> Settings | None:
         case "coteaching" | "jocor":
             model = "cnn7" if method == "jocor" else "cnn9"
             return replace(_COTEACHING, model=model, milestones=(99 if hundred else 79,))
+        case "dividemix":
+            return replace(_PREACT, noise="uniform:0.5", epochs=300, milestones=(150,))
+        case "elr" if hundred:
+            schedule = replace(_RESNET, epochs=150, weight_decay=1e-3, milestones=(80, 120), lr_decay=0.01)
+            return replace(schedule, noise="uniform:0.6", holdout=0.1)
+        case "elr_plus":
+            epochs = 250 if hundred else 200
+            return replace(_PREACT, noise="uniform:0.8", holdout=0.1, epochs=epochs, milestones=(epochs - 50,))
+        case "sop_plus" if hundred:
+            return replace(_PREACT, noise="uniform:0.6", holdout=0.1, epochs=300, weight_decay=1e-3, schedule="cosine")
+        case "disc":
+            schedule = replace(_RESNET, epochs=200, lr=0.1, momentum=0.0, weight_decay=1e-3, milestones=(80, 160))
+            return replace(schedule, noise="instance:0.4")
         case "mixup" if not hundred:
             return replace(FOCI_SYMMETRIC, epochs=200, milestones=(101, 151))
         case "gce" if not hundred:
