@@ -13,7 +13,12 @@ from noisyzoo.core.files import sha256
 from noisyzoo.models import check_architecture, create_architecture
 
 # The bundled heads fit these weights alone, whatever timm uploads later.
-REVISIONS = {"timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454"}
+REVISIONS = {
+    "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "timm/ViT-B-16-SigLIP": "41f575766f40e752fdd1383e9565b7f02388c1c4",
+}
+# A head that started from the text tower was trained on this file of both towers. timm loads its image tower.
+BOTH_TOWERS = {"timm/vit_base_patch16_siglip_224.webli": ("timm/ViT-B-16-SigLIP", "open_clip_model.safetensors")}
 SAFE_FILES = {None: "model.safetensors", "open_clip_pytorch_model.bin": "open_clip_model.safetensors"}
 
 
@@ -26,11 +31,17 @@ def pretrained_network(name: str, expected_sha256: str | None = None, **argument
     return create_architecture(name, pretrained=True, **arguments)
 
 
+def source_of(name: str) -> tuple[str, str, str]:
+    """The repository, the file and the revision."""
+    cfg: Any = timm.get_pretrained_cfg(name)
+    usual = (cfg.hf_hub_id, SAFE_FILES.get(cfg.hf_hub_filename, cfg.hf_hub_filename))
+    repository, file = BOTH_TOWERS.get(cfg.hf_hub_id, usual)
+    return repository, file, REVISIONS.get(repository, "main")
+
+
 def backbone_file(name: str, expected_sha256: str | None = None) -> Path:
     """A cached copy with the right hash is used without asking the Hub."""
-    cfg: Any = timm.get_pretrained_cfg(name)
-    repository, file = cfg.hf_hub_id, SAFE_FILES.get(cfg.hf_hub_filename, cfg.hf_hub_filename)
-    revision = REVISIONS.get(repository, "main")
+    repository, file, revision = source_of(name)
 
     def is_right(path: str | Path) -> bool:
         return expected_sha256 is None or expected_sha256 == sha256(Path(path))
