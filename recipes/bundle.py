@@ -10,7 +10,15 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from noisyzoo.checkpoints.catalogue import BUNDLED, CATALOGUE, Checkpoint, checkpoints
-from noisyzoo.checkpoints.format import WEIGHTS, keep_only_the_head, load_checkpoint, read_config, save_checkpoint
+from noisyzoo.checkpoints.format import (
+    CONFIG,
+    WEIGHTS,
+    keep_only_the_head,
+    load_checkpoint,
+    read_config,
+    save_checkpoint,
+)
+from noisyzoo.checkpoints.substitute import Substitute
 from noisyzoo.checkpoints.zoo_card import with_current_tables
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import sha256, write_json, write_text
@@ -35,9 +43,9 @@ def departures(recipe: dict) -> dict[str, str]:
     return {key: f"{ours[key]} ({usual.get(key)})" for key in compared if ours[key] != usual.get(key)}
 
 
-def stored_accuracy(folder: Path, frozen: bool) -> float:
+def stored_accuracy(folder: Path, frozen: bool, data: Path | None) -> float:
     predictor = Predictor(folder, choose_device())
-    test = photos_to_measure(predictor, None, Steps(quiet=False))
+    test = photos_to_measure(predictor, data, Steps(quiet=False))
     if frozen:
         arguments = read_config(folder)["model_args"]
         backbone = Backbone(predictor.network, predictor.preprocessing, choose_device(), arguments)
@@ -47,13 +55,16 @@ def stored_accuracy(folder: Path, frozen: bool) -> float:
     return score_logits(logits, test.labels, predictor.class_names)[0]["test_accuracy"]
 
 
-def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
+def bundle(run: Path, tag: str, commit: str, data: Path | None = None) -> Checkpoint:
     config, results = read_config(run), RunFolder(run).results()
-    recipe = config["recipe"]
+    recipe, substitute = config["recipe"], Substitute.of(config)
+    name = substitute.recipe if substitute else recipe["name"]
     frozen = recipe.get("frozen", False)
-    folder = BUNDLED / f"{recipe['name']}.{tag}"
+    folder = BUNDLED / f"{name}.{tag}"
     if any(record.name == folder.name for record in checkpoints()):
         raise NoisyzooError(f"{folder.name} is in the catalogue, and a tagged name never changes its weights.")
+    if substitute and not data:
+        raise NoisyzooError("A substitute is measured on its own held-out photos. Name them with --data.")
     folder.mkdir(exist_ok=True)
     save_checkpoint(
         folder,
@@ -66,26 +77,29 @@ def bundle(run: Path, tag: str, commit: str) -> Checkpoint:
     )
     if frozen:
         keep_only_the_head(folder, recipe["model"])
-    paper = published_for(get_recipe(recipe["name"], {"noise": recipe["noise"]}))
+    if substitute:
+        write_json(folder / CONFIG, read_config(folder) | {"substitute": asdict(substitute)})
+    paper = None if substitute else published_for(get_recipe(name, {"noise": recipe["noise"]}))
 
     kept = ROOT / "recipes" / "results" / folder.name
     kept.mkdir(parents=True, exist_ok=True)
-    for name in ("results.json", "metrics.jsonl"):
-        shutil.copyfile(run / name, kept / name)
+    for file in ("results.json", "metrics.jsonl"):
+        shutil.copyfile(run / file, kept / file)
     return Checkpoint(
-        recipe=recipe["name"],
+        recipe=name,
         tag=tag,
         architecture=config["architecture"],
         noise=recipe["noise"],
-        accuracy=round(stored_accuracy(folder, frozen), 2),
+        accuracy=round(stored_accuracy(folder, frozen, data), 2),
         paper_accuracy=paper.figure if paper and not frozen else None,
-        departures=departures(recipe),
+        departures={} if substitute else departures(recipe),
         epochs=recipe["epochs"],
         hardware=results["hardware"],
         commit=commit,
         sha256=sha256(folder / WEIGHTS),
         location="package",
         frozen=frozen,
+        substitute=substitute.notice if substitute else None,
     )
 
 
@@ -94,12 +108,13 @@ def main() -> None:
     parser.add_argument("run", nargs="?", type=Path)
     parser.add_argument("tag", nargs="?", help="what the weights are, such as small_cnn_e40")
     parser.add_argument("commit", nargs="?", help="the commit that trained them")
+    parser.add_argument("--data", type=Path, help="the test photos, as for `noisyzoo evaluate`")
     asked = parser.parse_args()
     if asked.run and not asked.commit:
         parser.error("a run needs a tag and a commit")
     records = list(checkpoints())
     if asked.run:
-        records.append(bundle(asked.run, asked.tag, asked.commit))
+        records.append(bundle(asked.run, asked.tag, asked.commit, asked.data))
         write_json(CATALOGUE, [asdict(record) for record in records])
         print(records[-1].describe())
     card = ROOT / "MODEL_CARD.md"

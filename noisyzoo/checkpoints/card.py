@@ -6,6 +6,8 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCardData
 
+from noisyzoo.checkpoints.substitute import Substitute
+
 REPO_PLACEHOLDER = "PATH/TO/THIS/FOLDER"
 RESULT_ROWS = {
     "test_accuracy": ("Test accuracy, last epoch", "{:.2f}%"),
@@ -59,7 +61,8 @@ def _snippet(config: dict[str, Any]) -> str:
 def model_card(config: dict[str, Any], results: dict[str, Any]) -> str:
     recipe, classes = config["recipe"], config["label_names"]
     name, dataset, noise = recipe["name"], recipe.get("dataset", "custom"), recipe.get("noise", "none")
-    measured = []
+    substitute, measured = Substitute.of(config), []
+    own_images = "other images" if substitute else "its owner's images"
     if results.get("test_accuracy") is not None:
         accuracy = round(float(results["test_accuracy"]), 2)
         measured = [
@@ -90,8 +93,9 @@ def model_card(config: dict[str, Any], results: dict[str, Any]) -> str:
     sections = [
         f"---\n{metadata.to_yaml()}\n---",
         f"# {name}",
+        substitute.notice if substitute else "",
         f"A `{config['architecture']}` image classifier, trained by noisyzoo with `{recipe.get('method')}` on "
-        + ("its owner's images" if dataset == "custom" else f"`{dataset}`")
+        + (own_images if dataset == "custom" else f"`{dataset}`")
         + ("." if noise == "none" else f", with `{noise}` label noise."),
         "The labels are CIFAR-N's (Wei et al., 2022), given by Mechanical Turk workers and licensed CC BY-NC 4.0, "
         "for non-commercial use." * noise.startswith("human"),

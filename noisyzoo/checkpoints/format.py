@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from torch import nn
 
 from noisyzoo.checkpoints.backbones import backbone_file, pretrained_network
 from noisyzoo.checkpoints.migrations import current_config
+from noisyzoo.checkpoints.substitute import Substitute, SubstituteWarning
 from noisyzoo.core.errors import NoisyzooError, one_line
 from noisyzoo.core.files import check_fields, read_json, reading, sha256, write_bytes, write_json
 from noisyzoo.models import create_architecture
@@ -92,6 +94,7 @@ def _check_config(config: dict[str, Any]) -> None:
     )
     if config.get("backbone"):
         check_fields(config["backbone"], {"model": str, "sha256": str})
+    Substitute.of(config)
     names, steps = config["label_names"], Preprocessing.from_timm(config["pretrained_cfg"])
     black, white = config.get("grey_range") or (0, 1)
     faults = {
@@ -143,6 +146,8 @@ def load_checkpoint(folder: Path) -> nn.Module:
             f"{folder} holds a {config['architecture']}, which a plugin defines. A checkpoint never runs code by "
             "itself: import that plugin first, or name it with --plugin."
         )
+    if substitute := Substitute.of(config):
+        warnings.warn(substitute.notice, SubstituteWarning, stacklevel=2)
     arguments = config["model_args"] | {"num_classes": config["num_classes"]}
     if backbone := config.get("backbone"):  # the file holds only the head
         network: Any = pretrained_network(backbone["model"], backbone["sha256"], **arguments)
@@ -159,6 +164,7 @@ def load_checkpoint(folder: Path) -> nn.Module:
             f"{one_line(error)}"
         ) from error
     described = {key: config[key] for key in ("architecture", "num_classes", "label_names")}
+    described |= {"description": substitute.notice} if substitute else {}
     network.pretrained_cfg = network.default_cfg = config["pretrained_cfg"] | described
     return network.eval()
 

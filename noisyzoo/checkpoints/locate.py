@@ -10,6 +10,7 @@ from huggingface_hub import errors, hf_hub_download
 from noisyzoo.checkpoints.catalogue import BUNDLED, checkpoints, find_checkpoint
 from noisyzoo.checkpoints.format import CONFIG, RESULTS, WEIGHTS, read_config, read_results, verify_weights
 from noisyzoo.checkpoints.hub import HUB_PREFIX, check_repo_id, fetch, head_commit, hub_requests
+from noisyzoo.checkpoints.substitute import Substitute
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import Location, read_json, sha256
 
@@ -39,9 +40,17 @@ def locate(reference: Location) -> Path:
 def locate_catalogued(name: str) -> Path | None:
     if not (record := find_checkpoint(name)):
         return None
+    if record.substitute and name == record.recipe and (supplied := locate_supplied(name)):
+        return supplied
     folder = BUNDLED / record.name if record.location == "package" else download_checkpoint(record.location)
     verify_weights(folder, record.sha256)
     return folder
+
+
+def locate_supplied(recipe: str) -> Path | None:
+    """The recipe's weights under `$NOISYZOO_HUB_ORG`. Where that is set, they must be there."""
+    organisation = os.environ.get("NOISYZOO_HUB_ORG")
+    return download_checkpoint(f"{organisation}/{recipe}") if organisation else None
 
 
 def download_checkpoint(reference: str) -> Path:
@@ -70,7 +79,10 @@ def _download(repo_id: str, revision: str) -> Path:
 
 
 def recorded_accuracy(folder: Path) -> float | None:
-    digest = read_config(folder)["weights_sha256"]
+    """None for a substitute, whose figure is not of the benchmark that it is measured on."""
+    if Substitute.of(config := read_config(folder)):
+        return None
+    digest = config["weights_sha256"]
     if catalogued := [record.accuracy for record in checkpoints() if record.sha256 == digest]:
         return catalogued[0]
     return read_results(folder).get("test_accuracy") if (folder / RESULTS).is_file() else None

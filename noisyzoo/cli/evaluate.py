@@ -45,6 +45,7 @@ def _describe(scores: dict[str, Any]) -> str:
     if len(by_class) > MAX_CLASSES_SHOWN:
         heading, by_class = "Weakest classes", sorted(by_class, key=lambda item: item[1])[:MAX_CLASSES_SHOWN]
     lines = [
+        *([scores["substitute"], ""] if scores["substitute"] else []),
         f"Top-1 accuracy     {scores['test_accuracy']:6.2f}% of {scores['images']:,} images"
         + ("" if recorded is None else f" (recorded: {recorded:.2f}%)"),
         f"Top-5 accuracy     {scores['top5_accuracy']:6.2f}%",

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from noisyzoo.checkpoints.format import read_config
 from noisyzoo.checkpoints.learnt import Learnt
 from noisyzoo.checkpoints.locate import recorded_accuracy
+from noisyzoo.checkpoints.substitute import Substitute
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.steps import Steps
 from noisyzoo.data.benchmarks import BENCHMARKS, data_roots, load_benchmark, read_copy
@@ -37,6 +39,7 @@ class Evaluation:
     class_accuracy: dict[str, float]
     recorded_accuracy: float | None
     learnt_images: int | None  # which were left out; None where the model has no record of what it learnt
+    substitute: str | None = None  # the notice of a model that did not learn its recipe's data
 
 
 def measure(predictor: Predictor, data: Any, plot: Path | None, steps: Steps, **hints: Any) -> Evaluation:
@@ -63,12 +66,15 @@ def measure(predictor: Predictor, data: Any, plot: Path | None, steps: Steps, **
     if plot:
         draw_confusion(labels, predicted, predictor.class_names, plot)
     learnt = len(test) - len(labels) if record or test.sketches is None else None
-    return Evaluation(**scores, recorded_accuracy=recorded_accuracy(predictor.folder), learnt_images=learnt)
+    notice = substitute.notice if (substitute := Substitute.of(read_config(predictor.folder))) else None
+    recorded = recorded_accuracy(predictor.folder)
+    return Evaluation(**scores, recorded_accuracy=recorded, learnt_images=learnt, substitute=notice)
 
 
 def photos_to_measure(predictor: Predictor, data: Any, steps: Steps, **hints: Any) -> Photos:
     """The test images of the checkpoint's benchmark, or those that `data` holds, labelled in the model's order."""
-    dataset, photos = predictor.recipe.get("dataset", "custom"), None
+    substitute, photos = Substitute.of(read_config(predictor.folder)), None
+    dataset = substitute.dataset if substitute else predictor.recipe.get("dataset", "custom")
     folder = Path(data).expanduser() if isinstance(data, str | os.PathLike) and not any(hints.values()) else None
     if dataset in BENCHMARKS and folder and not folder.is_file():
         photos = read_copy(BENCHMARKS[dataset](), data_roots(folder)[0], train=False, is_named=True)

@@ -1,7 +1,5 @@
 """`create_model`: one call for architectures, recipes, run folders and Hub repositories."""
 
-import os
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,8 @@ from torch import nn
 from noisyzoo.checkpoints.backbones import pretrained_network
 from noisyzoo.checkpoints.catalogue import checkpoints, find_checkpoint
 from noisyzoo.checkpoints.format import describe_network, load_checkpoint, read_config
-from noisyzoo.checkpoints.locate import download_checkpoint, is_place, locate, locate_catalogued
+from noisyzoo.checkpoints.locate import is_place, locate, locate_catalogued, locate_supplied
+from noisyzoo.checkpoints.substitute import Substitute
 from noisyzoo.core.errors import NoisyzooError, unknown_name
 from noisyzoo.core.files import Location
 from noisyzoo.data.benchmarks import BENCHMARKS
@@ -48,9 +47,6 @@ def create_named(
         return (pretrained_network if pretrained else create_architecture)(name, **arguments)
     if pretrained is False:
         return _starting_network(recipe, arguments)
-    if name == "foci_clothing1m" and pretrained is None and not os.environ.get("NOISYZOO_HUB_ORG"):
-        warnings.warn(f"This is an untrained head on ImageNet weights. {_untrained(recipe)}", stacklevel=3)
-        return _starting_network(recipe, arguments)
     return _trained(_recipe_folder(name), arguments)
 
 
@@ -67,10 +63,8 @@ def trained_folder(name: Location) -> Path:
 
 def _recipe_folder(name: str) -> Path:
     """In the catalogue, or else under `$NOISYZOO_HUB_ORG`."""
-    if folder := locate_catalogued(name):
+    if folder := locate_catalogued(name) or locate_supplied(name):
         return folder
-    if organisation := os.environ.get("NOISYZOO_HUB_ORG"):
-        return download_checkpoint(f"{organisation}/{name}")
     raise NoisyzooError(f"{_untrained(name)} pretrained=False gives its starting network.")
 
 
@@ -90,7 +84,8 @@ def _untrained(recipe: str) -> str:
 
 def _matching(folder: Path, name: str, recipe: str | None) -> Path:
     config = read_config(folder)
-    held = config["recipe"].get("name") if recipe else config["architecture"]
+    trained_as = substitute.recipe if (substitute := Substitute.of(config)) else config["recipe"].get("name")
+    held = trained_as if recipe else config["architecture"]
     if held != (recipe or name.partition(".")[0]):
         raise NoisyzooError(f"The checkpoint holds {held}, not {name}. Load it alone: create_model(CHECKPOINT).")
     return folder
