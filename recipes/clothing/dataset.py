@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from noisyzoo.core.errors import NoisyzooError
@@ -27,6 +28,7 @@ MEASURED = {
 }
 # This label is checked apart from the accuracy, since any of three answers may be right.
 OUTERWEAR, OUTERWEAR_CLASSES = "Outwear", ("Windbreaker", "Jacket", "Downcoat")
+NO_SUCH_CLASS = ("Pants", "Shorts", "Skirt", "Shoes", "Hat")
 
 
 def split_contributors(senders: Sequence[str]) -> list[str]:
@@ -39,7 +41,7 @@ def split_contributors(senders: Sequence[str]) -> list[str]:
 
 
 def read_photos(checkout: Path, steps: Steps) -> Photos:
-    """With the set's own labels."""
+    """With the set's own labels, and without the clothes that Clothing1M has no class for."""
     if not (checkout / "images.csv").is_file():
         raise NoisyzooError(f"{checkout} has no images.csv. Name a clone of {REPOSITORY}.")
     rows = list(csv.DictReader((checkout / "images.csv").read_text("utf-8").splitlines()))
@@ -48,6 +50,10 @@ def read_photos(checkout: Path, steps: Steps) -> Photos:
         "label": [row["label"] for row in rows],
         "split": split_contributors([row["sender_id"] for row in rows]),
     }
-    listing = list_user_data(pd.DataFrame(table), images=checkout)
-    warn_of((photos := open_photos(listing, sorted({*table["label"]}), steps)).notes)
-    return photos
+    photos = open_photos(list_user_data(pd.DataFrame(table), images=checkout), sorted({*table["label"]}), steps)
+    warn_of(photos.notes)
+    return photos.take(np.flatnonzero(~np.isin(own_labels(photos), NO_SUCH_CLASS)))
+
+
+def own_labels(photos: Photos) -> np.ndarray:
+    return np.array(photos.class_names)[photos.labels.numpy()]
