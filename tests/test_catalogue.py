@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import cache
 
 import pytest
 import timm
@@ -29,17 +30,21 @@ def test_the_model_card_is_current():
 
 @pytest.fixture(scope="module")
 def random_backbone(tmp_path_factory):
-    """Tests download nothing, so random weights stand in for DINOv2's. test_frozen.py covers the check of its hash."""
-    path = tmp_path_factory.mktemp("backbone") / "model.safetensors"
-    save_file(timm.create_model("vit_small_patch14_dinov2").state_dict(), path)
-    return path
+    """Tests download nothing, so random weights stand in for a backbone's. test_frozen.py covers the hash's check."""
+
+    @cache
+    def file(name, _=None):
+        path = tmp_path_factory.mktemp("backbone") / "model.safetensors"
+        save_file({key: value.half() for key, value in timm.create_model(name).state_dict().items()}, path)
+        return path
+
+    return file
 
 
+@pytest.mark.filterwarnings("ignore:This substitute")
 @pytest.mark.parametrize("record", checkpoints(), ids=lambda record: record.name)
-def test_every_checkpoint_loads_through_torch_hub(record, request, monkeypatch):
-    if record.frozen:
-        stand_in = request.getfixturevalue("random_backbone")
-        monkeypatch.setattr("noisyzoo.checkpoints.backbones.backbone_file", lambda *_: stand_in)
+def test_every_checkpoint_loads_through_torch_hub(record, random_backbone, monkeypatch):
+    monkeypatch.setattr("noisyzoo.checkpoints.backbones.backbone_file", random_backbone)
     model = hub_load(record.name, pretrained=True)
     logged = json.loads((ROOT / "recipes/results" / record.name / "results.json").read_text())
     assert not model.training and record.accuracy == pytest.approx(logged["test_accuracy"], abs=0.3)
@@ -67,6 +72,15 @@ def test_a_plain_name_keeps_its_network_and_names_the_head_that_exists():
     assert hub_load("auto_cifar10", pretrained=False).pretrained_cfg["architecture"] == "preact_resnet18"
 
 
+def test_any_weights_from_the_real_data_take_the_plain_name_from_a_substitute(monkeypatch):
+    substitute = find_checkpoint("foci_clothing1m")
+    head = replace(substitute, tag="head", substitute=None, epochs=2, departures={"epochs": "2 (20)"})
+    whole = replace(head, tag="whole", frozen=False, epochs=1)
+    for records in ([substitute], [substitute, head], [substitute, head, whole]):
+        monkeypatch.setattr(catalogue, "checkpoints", records.copy)
+        assert find_checkpoint("foci_clothing1m") == records[-1] and find_checkpoint(substitute.name) == substitute
+
+
 def test_other_hub_entries():
     assert hub_load("preact_resnet18", num_classes=100).fc.out_features == 100
     assert hub_load("gce_loss", q=0.5).q == 0.5
@@ -81,7 +95,7 @@ def test_torch_hub_lists_and_loads_with_only_its_six_dependencies(tmp_path):
     (tmp_path / "zoo_noisyzoo_main").symlink_to(ROOT)
     script = f"""
 import sys, types, torch, timm
-sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil", "pandas"]))
+sys.modules.update(dict.fromkeys(["sklearn", "matplotlib", "typer", "rich", "psutil", "pandas", "open_clip"]))
 sys.modules.update(models=types.ModuleType("models"), utils=types.ModuleType("utils"))
 from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_download, hf_hub_url, utils
 class OlderUtils(types.ModuleType):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import warnings
 
 import pytest
 import timm
@@ -13,6 +14,9 @@ from safetensors.torch import save
 
 import noisyzoo
 from noisyzoo import NoisyzooError
+from noisyzoo.checkpoints.catalogue import BUNDLED, find_checkpoint
+from noisyzoo.checkpoints.locate import locate
+from noisyzoo.checkpoints.substitute import SubstituteWarning
 
 IMAGES = torch.randn(2, 3, 8, 8)
 FILES = ["README.md", "config.json", "curves.png", "metrics.jsonl", "model.safetensors", "results.json"]
@@ -36,23 +40,25 @@ def test_one_commit_that_loads_and_evaluates_alike(hub, published, cli, digits_r
     assert scores["test_accuracy"] == scores["recorded_accuracy"] == logged
 
 
-def test_clothing1m_from_untrained_to_published_without_a_change_of_code(hub, cli, tmp_path, monkeypatch):
+def test_clothing1m_from_its_substitute_to_published_without_a_change_of_code(hub, cli, tmp_path, monkeypatch):
     start = timm.create_model("resnet50")
     hub.repos["timm/resnet50.tv_in1k"] = {"model.safetensors": save(start.state_dict())}
 
     def load(**arguments):
         return torch.hub.load(str(ROOT), "foci_clothing1m", source="local", **arguments)
 
-    with pytest.warns(UserWarning, match="untrained.*noisyzoo train foci_clothing1m"):
-        model = load()
+    model = load(pretrained=False)
     assert torch.equal(model.conv1.weight, start.conv1.weight) and model.fc.out_features == 14 and not model.training
     assert model.pretrained_cfg["label_names"][:2] == ["T-Shirt", "Shirt"]
     assert timm.data.resolve_data_config(model=model, use_test_size=True)["input_size"] == (3, 224, 224)
-    with pytest.raises(NoisyzooError, match="no trained weights"):
-        load(pretrained=True)
+    assert locate("foci_clothing1m").parent == BUNDLED
     monkeypatch.setenv("NOISYZOO_HUB_ORG", "zoo")
     with pytest.raises(NoisyzooError, match="or it is private"):
         load()
+    assert "or it is private" in cli("evaluate", "foci_clothing1m")[2]
+    with pytest.raises(NoisyzooError, match="or it is private"):
+        locate("foci_clothing1m")  # as --model does
+    assert locate(find_checkpoint("foci_clothing1m").name).parent == BUNDLED
 
     keys, run = write_clothing1m(tmp_path / "data"), tmp_path / "run"
     small = ["--epochs", 2, "--set", "batch_size=14", "--set", "image_size=32", "--set", "resize=36"]
@@ -61,7 +67,10 @@ def test_clothing1m_from_untrained_to_published_without_a_change_of_code(hub, cl
     assert not any(keys[0].encode() in content for content in hub.repos["zoo/foci_clothing1m"].values())
     images = torch.ones(1, 3, 32, 32)
     expected = load(checkpoint=run)(images)
-    assert torch.equal(load(pretrained=True)(images), expected)
+    with warnings.catch_warnings(action="error", category=SubstituteWarning):
+        assert torch.equal(load(pretrained=True)(images), expected) and torch.equal(load()(images), expected)
+    scores = json.loads(cli("evaluate", "foci_clothing1m", "--data", tmp_path / "data", "--json")[1])
+    assert scores["substitute"] is None and scores["recorded_accuracy"] == scores["test_accuracy"]
 
     script = "import timm, torch; m = timm.create_model('hf-hub:zoo/foci_clothing1m', pretrained=True).eval()"
     alone = python("-c", f"{script}; print(m(torch.ones(1, 3, 32, 32)).tolist())", PYTHONPATH="", cwd=tmp_path)
