@@ -147,3 +147,8 @@ def test_compare_refuses_photos_that_leave_nothing_to_measure_on(tmp_path):
     table = listed(tmp_path, ["1.png,cat", "2.png,dog"])
     with pytest.raises(NoisyzooError, match="nothing to compare on"):
         noisyzoo.compare(["ce", "gce"], data=table, out=tmp_path / "out", noise=None, **TINY_HEAD)
+
+
+def test_evaluate_does_not_answer_an_empty_folder_with_the_benchmarks_figure(tmp_path):
+    with pytest.raises(NoisyzooError, match="holds no photos"):
+        noisyzoo.evaluate("foci_digits", data=tmp_path, quiet=True)

@@ -78,17 +78,20 @@ def photos_to_measure(predictor: Predictor, data: Any, steps: Steps, **hints: An
     folder = Path(data).expanduser() if isinstance(data, str | os.PathLike) and not any(hints.values()) else None
     if dataset in BENCHMARKS and folder and not folder.is_file():
         photos = read_copy(BENCHMARKS[dataset](), data_roots(folder)[0], train=False, is_named=True)
-    if (
-        dataset in BENCHMARKS
-        and not photos
-        and (data is None or (folder and folder.is_dir() and not walk_folder(folder).images))
-    ):
+    if dataset in BENCHMARKS and not photos and (data is None or _may_receive(folder, dataset)):
         photos = load_benchmark(dataset, folder, train=False)
     if data is None and not photos:
         raise NoisyzooError("This model was trained on its owner's images: name labelled ones with --data PATH.")
     test = photos.parts["test"] if photos else _labelled_photos(predictor, data, steps, hints)
     positions = _positions(test.class_names, predictor.class_names, dataset in BENCHMARKS)
     return replace(test, class_names=tuple(predictor.class_names), labels=torch.tensor(positions)[test.labels])
+
+
+def _may_receive(folder: Path | None, dataset: str) -> bool:
+    """Whether a benchmark can be downloaded into it, since it holds neither photos nor a run's list of them."""
+    if not (folder and folder.is_dir() and BENCHMARKS[dataset].folders):
+        return False
+    return not (walk_folder(folder).images or (folder / "labels.csv").is_file())
 
 
 def _labelled_photos(predictor: Predictor, data: Any, steps: Steps, hints: dict[str, Any]) -> Photos:

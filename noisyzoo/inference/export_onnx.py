@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from noisyzoo.checkpoints.format import read_config
+from noisyzoo.checkpoints.substitute import Substitute
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import write_bytes
 from noisyzoo.inference.predictor import Predictor
@@ -55,7 +57,8 @@ def export_onnx(checkpoint: Path, target: Path) -> float:
             raise NoisyzooError(f"PyTorch cannot write the model in {checkpoint} as ONNX: {cause}") from error
     assert program is not None
     preprocessing = {"resize": steps.resize, "interpolation": steps.interpolation, "grey_range": predictor.grey_range}
-    described = {"label_names": predictor.class_names, "preprocessing": preprocessing}
+    described: dict[str, object] = {"label_names": predictor.class_names, "preprocessing": preprocessing}
+    described |= {"notice": substitute.notice} if (substitute := Substitute.of(read_config(checkpoint))) else {}
     program.model.metadata_props.update({key: json.dumps(value) for key, value in described.items()})
     content = program.model_proto.SerializeToString()
 
