@@ -12,6 +12,7 @@ import os
 import runpy
 import sys
 import tarfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -24,6 +25,7 @@ os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or a library that asks for 
 
 # Every job is forked from here, and so starts without importing.
 import matplotlib.figure  # noqa: F401
+import psutil
 import sklearn.datasets  # noqa: F401
 
 import noisyzoo.runs.commands  # noqa: F401
@@ -51,7 +53,7 @@ QUEUE = [
     Job("tests", "proof", "proof", 90),
     Job("checkpoints", "complementary_cifar10", "train complementary_cifar10"),
     Job("checkpoints", "foci_cifar10", "train foci_cifar10 --set compile=on"),
-    Job("speed", "speed_loop", "speed loop", 60),
+    Job("speed", "speed_loop", "speed loop", 180),
     Job("speed", "speed_strategies", "speed strategies --set compile=off --steps 50", 60),
     Job("speed", "speed_jpeg", "speed jpeg --set compile=off --steps 200", 60),
     Job("speed", "speed_samples", "speed samples --steps 100", 30),
@@ -127,8 +129,12 @@ def attempt(job: Job, asked: argparse.Namespace, seconds: float) -> str:
     process.start()
     process.join(min(seconds, 10**6))
     if process.is_alive():
+        helpers = psutil.Process(process.pid).children(recursive=True)
         process.terminate()  # a run saves its state on this signal
         process.join(SECONDS_TO_STOP - 10)
+        for each in helpers:  # or they would keep their part of the GPU
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
         process.kill()
         return "stopped at the time limit"
     if process.exitcode:

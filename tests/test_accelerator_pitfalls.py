@@ -8,6 +8,7 @@ import torch
 from helpers import CPU, FROZEN, TINY, run_recipe, tiny_trainer, write_image
 from PIL import Image
 
+from noisyzoo.core.hardware import choose_device
 from noisyzoo.data.batches import pixel_batches
 from noisyzoo.data.images import StreamedImages
 from noisyzoo.recipes import get_recipe
@@ -37,10 +38,10 @@ def test_one_large_batch_occupies_several_decoders(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*features are random")
 def test_a_backbone_that_overflows_half_precision_gives_its_full_precision_features():
-    backbone = load_backbone(get_recipe("ce_digits", FROZEN), 10, CPU)
+    backbone = load_backbone(get_recipe("ce_digits", FROZEN), 10, choose_device())
     convolutions = [layer for layer in backbone.network.modules() if isinstance(layer, torch.nn.Conv2d)]
     convolutions[0].weight.mul_(1e6), convolutions[1].weight.mul_(1e-6)
-    pixels = torch.randint(256, (4, 16, 16, 3), dtype=torch.uint8)
+    pixels = torch.randint(256, (4, 16, 16, 3), dtype=torch.uint8).to(backbone.device)
     backbone.precision = torch.float32
     expected = backbone.embed(pixels)
     backbone.precision = torch.float16

@@ -1,10 +1,11 @@
-"""Every CUDA feature, on a real GPU. With a process for each core, this takes about a minute."""
+"""Every CUDA feature, on a real GPU."""
 
 import io
 import warnings
 
 import pytest
 import torch
+from colour_photos import write_colour_photos
 from helpers import CPU, FROZEN, TINY, finish, run_each, run_recipe, tiny_trainer, write_clothing1m
 
 import noisyzoo
@@ -134,3 +135,15 @@ def test_features_from_the_gpu_are_those_from_the_cpu(tmp_path, monkeypatch):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / device.type))
         features.append(FeatureCache(load_backbone(settings, 10, device)).features(pixels, Steps(quiet=True)))
     assert (features[0] - features[1]).norm() < 0.02 * features[0].norm()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("options", [{}, {"strategy": "foci", "epochs": 2}], ids=["head", "fine-tuned"])
+def test_a_fit_on_the_gpu_finds_the_wrong_labels_and_scores_the_same_on_a_cpu(options, tmp_path, cli):
+    photos = write_colour_photos(tmp_path / "photos")
+    run = noisyzoo.fit(photos, out=tmp_path / "run", model="small_cnn", device="cuda", quiet=True, **options)
+    assert all(row["suspect"] for row in run.labels if "wrong" in row["path"])
+    for device in ("cuda", "cpu"):
+        measured = noisyzoo.evaluate(run.folder, data=photos, device=device, quiet=True)
+        assert measured.test_accuracy == pytest.approx(run.test_accuracy, abs=4)
+    assert cli("predict", run.folder, photos / "test", "--device", "cuda")[0] == 0

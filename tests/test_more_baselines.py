@@ -120,7 +120,10 @@ def test_the_predefined_mentor_learns_the_published_rule(epoch, rule):
 @pytest.mark.parametrize("wrong", [0.1, 0.6])
 def test_the_data_driven_mentor_keeps_the_right_labels_whatever_their_share(wrong):
     torch.manual_seed(0)
-    strategy, rows = create_strategy("mentornet", num_samples=400, num_classes=C, warmup=1), torch.arange(400)
+    strategy, rows = (
+        create_strategy("mentornet", num_samples=400, num_classes=C, warmup=1, curriculum="data_driven"),
+        torch.arange(400),
+    )
     truth, right = rows % C, torch.rand(400) > wrong
     for epoch in range(2):
         strategy.set_epoch(epoch)
@@ -159,7 +162,9 @@ def test_d2l_and_mentornet_beat_cross_entropy_where_it_memorises():
             torch.manual_seed(0)
             return Ours(method, get_recipe(f"{method}_digits", options).options, 40, long_trial(0, 40))()["accuracy"][0]
 
-    assert min(accuracy("d2l", warmup=3, pace=5.0), accuracy("mentornet")) > accuracy("ce") + 8
+    assert (
+        min(accuracy("d2l", warmup=3, pace=5.0), accuracy("mentornet", curriculum="data_driven")) > accuracy("ce") + 8
+    )
 
 
 def test_the_dimension_of_a_plane_in_a_wide_space_is_two():

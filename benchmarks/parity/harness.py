@@ -1,7 +1,7 @@
 """Runs a method's original code and ours from the same weights, batches and random draws, in fp64.
 
 A driver lists its `COMPARISONS` and calls `main`. `python benchmarks/parity/DRIVER.py CHECKOUT` prints the largest
-differences and records the authors' numbers, against which `tests/test_parity.py` replays our side.
+differences. `--record` keeps the authors' numbers, against which `tests/test_parity.py` replays our side.
 """
 
 import argparse
@@ -412,7 +412,9 @@ def differences(ours: Trace, theirs: Trace) -> dict[str, float]:
 def main(repository: str, comparisons: Sequence[Comparison]) -> None:
     parser = argparse.ArgumentParser(description=f"Compare noisyzoo with {repository}.")
     parser.add_argument("checkout", type=lambda text: Path(text).resolve(), help="a git clone of that repository")
-    checkout, driver = parser.parse_args().checkout, Path(sys.argv[0]).stem
+    parser.add_argument("--record", action="store_true", help="keep the authors' numbers for the tests")
+    asked = parser.parse_args()
+    checkout, driver = asked.checkout, Path(sys.argv[0]).stem
     commit = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True).strip()
     cases: dict[str, dict[str, Trace]] = {}
     failed = []
@@ -425,10 +427,10 @@ def main(repository: str, comparisons: Sequence[Comparison]) -> None:
         if not each.departure:
             cases.setdefault(each.method, {})[each.case] = thinned(theirs)
             failed += [title] * (max(gaps.values()) > TOLERANCE)
-    for method, numbers in cases.items():
-        _record(FIXTURES / f"{method}.json", driver, {"repository": repository, "commit": commit, "cases": numbers})
     if failed:
         sys.exit(f"Further apart than {TOLERANCE}: {'; '.join(failed)}.")
+    for method, numbers in cases.items() if asked.record else ():
+        _record(FIXTURES / f"{method}.json", driver, {"repository": repository, "commit": commit, "cases": numbers})
 
 
 def _record(path: Path, driver: str, entry: dict[str, Any]) -> None:

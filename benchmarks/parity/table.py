@@ -12,12 +12,12 @@ PAGE = Path(__file__).resolve().parents[2] / "docs" / "methods.md"
 
 def current_page() -> str:
     rows = [
-        [f"`{name}`", f"[{repository} at {commit[:7]}](https://github.com/{repository}/tree/{commit})", gap, departures]
-        for name, repository, commit, gap, departures in sorted(parities().values())
+        [f"`{row.name}`", f"[{row.source}](https://github.com/{row.repository}/tree/{row.commit})", *row[3:]]
+        for row in sorted(parities().values())
     ]
     names = {*noisyzoo.list_losses(), *noisyzoo.list_strategies(), *noisyzoo.list_models()}
     others = ", ".join(f"`{name}`" for name in sorted(names - {*parities(), *WITHOUT_AUTHORS}))
-    table = markdown_table(["Name", "Same as", "Largest difference", "Departures"], rows)
+    table = markdown_table(["Name", "Same as", "Largest difference, with the departures removed", "Departures"], rows)
     content = f"{table}\n\nThese are **from the paper only**: {others}."
     return with_generated_part(PAGE.read_text("utf-8"), "benchmarks/parity/table.py", content)
 

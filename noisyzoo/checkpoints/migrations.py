@@ -24,7 +24,7 @@ from noisyzoo.data.user.survey import open_photos
 # The options that a method gained after each version of the resume state, with the values that it amounted to then.
 FORMER_OPTIONS: dict[int, dict[str, dict[str, Any]]] = {
     1: {"foci": {"standardize": "kept"}, "auto": {"brief": False}},
-    2: {"dividemix": {"ensemble": False}, "mentornet": {"curriculum": "predefined"}},
+    2: {"dividemix": {"ensemble": False}},
 }
 FORMER_COURSE = f"{'[0-9a-f]' * 32}.safetensors"
 

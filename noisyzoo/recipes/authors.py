@@ -9,6 +9,7 @@ AUTHORS = "authors"
 
 _RESNET = Settings(model="small_resnet34", noise="symmetric:0.4", crop_padding=4, flip=True, lr=0.02)
 _PREACT = replace(_RESNET, model="preact_resnet18")
+_ELR = replace(_RESNET, holdout=0.1, weight_decay=1e-3, lr_decay=0.01)
 _COSINE = replace(_RESNET, schedule="cosine", clip_grad=5.0)
 _LOSS_ON_10 = replace(_COSINE, model="cnn8", epochs=120, lr=0.01, weight_decay=1e-4)
 _LOSS_ON_100 = replace(_COSINE, model_args={"kaiming_init": True}, epochs=200, lr=0.1, weight_decay=1e-5)
@@ -32,8 +33,9 @@ def _own_protocol(method: str, hundred: bool) -> Settings | None:
         case "dividemix":
             return replace(_PREACT, noise="uniform:0.5", epochs=300, milestones=(150,))
         case "elr" if hundred:
-            schedule = replace(_RESNET, epochs=150, weight_decay=1e-3, milestones=(80, 120), lr_decay=0.01)
-            return replace(schedule, noise="uniform:0.6", holdout=0.1)
+            return replace(_ELR, noise="uniform:0.6", epochs=150, milestones=(80, 120))
+        case "elr":
+            return replace(_ELR, noise="asymmetric:0.4", epochs=120, milestones=(40, 80))
         case "elr_plus":
             epochs = 250 if hundred else 200
             return replace(_PREACT, noise="uniform:0.8", holdout=0.1, epochs=epochs, milestones=(epochs - 50,))
@@ -48,7 +50,7 @@ def _own_protocol(method: str, hundred: bool) -> Settings | None:
             return replace(_RESNET, epochs=120, lr=0.01, weight_decay=1e-4, milestones=(40, 80))
         case "mae" | "rce" | "nce" | "nfl" | "nce_mae" | "nce_rce" | "nfl_rce":  # Ma et al.
             return _LOSS_ON_100 if hundred else _LOSS_ON_10
-        case "agce" | "aul" | "nce_agce" | "nce_aul" | "nnce" | "anl_ce":  # Zhou et al., and Ye et al.
+        case "agce" | "aul" | "nce_agce" | "nce_aul" | "anl_ce":  # Zhou et al., and Ye et al.
             return _LOSS_ON_100 if hundred else _LOSS_ON_10
     return None
 

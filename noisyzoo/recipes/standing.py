@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 WITHOUT_AUTHORS = {"ce": "PyTorch's own", "auto": "our own", "small_cnn": "our own", "ensemble": "our own"}
 
+REIMPLEMENTED = ("gce", "mae", "rce", "sce")  # their own authors released no PyTorch code
+CAUTIONS = {"d2l": "; its published settings showed no effect in our short runs"}
+
 
 class Parity(NamedTuple):
     name: str
@@ -14,6 +17,12 @@ class Parity(NamedTuple):
     commit: str
     largest_difference: str
     departures: str
+
+    @property
+    def source(self) -> str:
+        return (
+            "Ma et al.'s reimplementation, " * (self.name in REIMPLEMENTED) + f"{self.repository} at {self.commit[:7]}"
+        )
 
 
 @cache
@@ -24,5 +33,5 @@ def parities() -> dict[str, Parity]:
 
 def standing(name: str) -> str:
     if not (found := parities().get(name)):
-        return WITHOUT_AUTHORS.get(name, "from the paper only")
-    return f"same as {found.repository} at {found.commit[:7]}" + ", but for its departures" * bool(found.departures)
+        return WITHOUT_AUTHORS.get(name, "from the paper only") + CAUTIONS.get(name, "")
+    return f"same as {found.source}" + ", but for its departures" * bool(found.departures)

@@ -51,7 +51,9 @@ def draw_comparison(
     rows: Sequence[Row], curves: Mapping[tuple[str, str], list[float]], title: str, measured_on: str, out: Path
 ) -> None:
     recipes, noises = ([*dict.fromkeys(getattr(row, key) for row in rows)] for key in ("recipe", "noise"))
-    figure, (panel,) = new_figure(width=8, height=1.6 + len(recipes) * (0.18 + 0.1 * len(noises)))
+    figure, (panel,) = new_figure(
+        width=7 + 0.08 * max(map(len, recipes)), height=1.6 + len(recipes) * (0.18 + 0.1 * len(noises))
+    )
     for place, noise in enumerate(noises):
         shown = [row for row in rows if row.noise == noise and row.seeds]
         heights = [recipes.index(row.recipe) + 0.7 * ((place + 0.5) / len(noises) - 0.5) for row in shown]

@@ -16,7 +16,7 @@ from noisyzoo.recipes.authors import AUTHORS
 from noisyzoo.recipes.published import published_for
 from noisyzoo.reports.comparison import Comparison, Row, Trial
 from noisyzoo.reports.comparison_tables import write_comparison
-from noisyzoo.runs.differences import differences
+from noisyzoo.runs.differences import UNLIKE_THE_PAPER, differences
 from noisyzoo.runs.folder import RunFolder
 from noisyzoo.runs.many_runs import Outcome, run_all
 from noisyzoo.runs.noisy_labels import NOISY_LABELS
@@ -89,6 +89,7 @@ def run_comparison(plan: Plan, out: Path, *, seeds: int, baseline: str | None, j
     )
     title = f"Protocol {protocols}: {'a head on ' * first.frozen}{models}, {epochs} epochs"
     title = "Each method under its authors' protocol" if first.protocol == AUTHORS else title
+    title += " (not the paper's settings)" * any(note.startswith(UNLIKE_THE_PAPER) for note in notes)
     failed = [each for group in (*tried.values(), finished) for each in group if not each.results]
     if not done:
         raise NoisyzooError(_causes(failed))

@@ -13,6 +13,7 @@ BUDGET = (
     *("model", "image_size", "crop_padding", "flip", "epochs", "batch_size", "optimizer", "lr", "schedule"),
     *("weight_decay", "clip_grad", "weight_average"),
 )
+UNLIKE_THE_PAPER = "Ours were made with"
 AIDS = {
     "strong": "Strong augmentation is used by {} only. `--set with_strong=true` gives it to all.",
     "mixup": "Mixup is used by {} only. `--set with_mixup=1` gives it to all.",
@@ -51,7 +52,7 @@ def differences(finished: Sequence[tuple[Entry, dict[str, Any]]], overrides: Map
             notes.append(f"The published figures are from {entry.cited.source}.")
             if entry.settings.differences(entry.cited.settings(entry.settings.seed)).keys() - {"precision"}:
                 given = ", ".join(f"{key.removeprefix('recipe.')}={value}" for key, value in overrides.items())
-                notes.append(f"Ours were made with {given}, unlike those, and cannot be compared with them.")
+                notes.append(f"{UNLIKE_THE_PAPER} {given}, unlike those, and cannot be compared with them.")
     if len(machines := {results["hardware"] for _, results in finished}) > 1:
         notes.append(f"The seconds come from different hardware: {'; '.join(sorted(machines))}.")
     return list(dict.fromkeys(notes))

@@ -16,7 +16,7 @@ MOST_EXAMPLES, LESSON_STEPS = 2000, 300
 class MentorNet(Strategy):
     """A small network learns a curriculum, and weights each sample by it. Jiang et al., 2018.
 
-    Where the authors teach the data-driven mentor with verified labels, the student's predictions stand in.
+    `predefined` is their MentorNet PD. `data_driven` is our variant, taught by the student and not by verified labels.
     """
 
     moving_quantile: Tensor
@@ -28,7 +28,7 @@ class MentorNet(Strategy):
         num_samples: int,
         num_classes: int,
         *,
-        curriculum: Literal["data_driven", "predefined"] = "data_driven",
+        curriculum: Literal["data_driven", "predefined"] = "predefined",
         warmup: int = 18,
         soft_from: int = 90,
         quantile: float = 0.75,
