@@ -34,7 +34,7 @@ export function sideChoices(review, item) {
     return name === undefined || name === UNNAMED || more.length ? otherwise : name ? `${name}'s` : "mine";
   };
   return [
-    { key: "m", text: `Stay with ${whose(losers(theirs), "what holds")}`, many: "Stay with what holds", short: "Stay", bulk: true, changes: () => adopt(now) },
+    { key: "m", text: `Stay with ${whose(losers(theirs).filter((opinion) => now.held.includes(opinion)), "what holds")}`, many: "Stay with what holds", short: "Stay", bulk: true, changes: () => adopt(now) },
     { key: "o", text: `Take ${whose(opposed.slice(0, 1), "the other")}`, many: "Take the other decision", short: "Take other", bulk: true, changes: () => adopt(theirs) },
   ];
 }
