@@ -11,9 +11,9 @@ from PIL import Image
 
 from noisyzoo.core.cells import as_cell
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.data.user.read import list_user_data
+from noisyzoo.data.user.read import check_user_data, list_user_data
 from noisyzoo.review.comparisons import nearest_photos, trusted_by_class
-from noisyzoo.review.earlier import dropped_rows, kept_apart
+from noisyzoo.review.earlier import dropped_rows, fitted_rows, kept_apart
 
 SAVED = Path(__file__).parent / "fixtures/review_v1"
 
@@ -24,7 +24,9 @@ def downloads(tmp_path):
     shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
     (tmp_path / "pets").mkdir()
     for n in range(9):
-        Image.new("RGB", (8, 8), (n, 0, 0)).save(tmp_path / f"pets/{n}.png")
+        Image.fromarray(np.random.default_rng(n).integers(256, size=(8, 8, 3), dtype=np.uint8)).save(
+            tmp_path / f"pets/{n}.png"
+        )
     return tmp_path
 
 
@@ -47,6 +49,17 @@ def test_a_file_of_an_earlier_page_tells_what_it_dropped_and_settled(downloads):
         ("8.png", "fox", "test", "6.png"),
     ]
     assert kept_apart(listing.review) == {frozenset(["cat", "dog"])}
+
+
+def test_the_log_says_what_a_label_replaced_only_in_files_of_earlier_pages(downloads):
+    def replaced():
+        photos = check_user_data(list_user_data(file))
+        return {photos.names[photo]: row["given"] for photo, row in fitted_rows(photos).items() if row["given"]}
+
+    file = downloads / "pets.review.json"
+    assert replaced() == {"0.png": "cat"}
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"dropped": []}))
+    assert replaced() == {}
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

@@ -232,6 +232,19 @@ def test_a_refit_does_not_ask_again_in_another_browser(visit, tmp_path):
     assert changes(save(page, tmp_path)) == {6: (0, True)}
 
 
+def test_a_late_undo_brings_back_what_a_table_had_verified(visit, tmp_path):
+    listing = replace(write_photos(tmp_path / "table"), verified=[name == NAMES[0] for name in NAMES])
+    bob = visit(findings_of(listing))
+    bob.click("#views [name=all]")
+    press(bob, "1")
+    assert changes(relabelled := save(bob, tmp_path, person="Bob")) == {0: (1, True)}
+    ann = visit(findings_of(list_user_data(relabelled)))
+    press(bob, "u")
+    ann.set_input_files("#open-input", save(bob, tmp_path))
+    expect(ann.locator("#message")).to_contain_text("changed 1 photo")
+    assert changes(save(ann, tmp_path)) == {0: (0, True)}
+
+
 def test_search_browse_and_decide_many_with_the_mouse(visit, tmp_path):
     page = visit()
     page.click('[data-place="1"] [name=k]')

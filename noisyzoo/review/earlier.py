@@ -57,16 +57,17 @@ def kept_apart(review: Mapping[str, Any]) -> set[frozenset[str]]:
     }
 
 
-def first_labels(photos: Photos) -> dict[int, str]:
-    """The labels that decisions replaced, so that a later page can take those decisions back."""
-    said, classes, given = standing(photos.review, "photo"), {*photos.class_names}, {}
+def fitted_rows(photos: Photos) -> dict[int, Row]:
+    """Each photo's row in the file, which says what its decisions replaced. In files of earlier pages, the log does."""
+    said, classes, rows = {} if "dropped" in photos.review else standing(photos.review, "photo"), photos.class_names, {}
     for row in photos.review.get("photos", ()):
         subject, label = subject_of(row["path"], row["split"]), tidy_label(row["label"])
         replaced = (each.get("was") for each in said.get(subject, ()) if each.get("label") == label)
-        given[subject, label] = row.get("given") or next((name for name in replaced if name in classes), label)
-    labels = (photos.class_names[label] for label in photos.labels.tolist())
+        given = next((name for name in replaced if name != label and name in classes), None)
+        rows[subject, label] = {"given": given} | row
+    labels = (classes[label] for label in photos.labels.tolist())
     now = zip(map(subject_of, photos.names, photos.splits), labels, strict=True)
-    return {row: given[key] for row, key in enumerate(now) if given.get(key, key[1]) != key[1]}
+    return {photo: rows[key] for photo, key in enumerate(now) if key in rows}
 
 
 def dropped_rows(review: Mapping[str, Any]) -> list[Row]:

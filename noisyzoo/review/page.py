@@ -17,7 +17,7 @@ import numpy as np
 from noisyzoo.core.files import write_text
 from noisyzoo.data.photos import Photos
 from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
-from noisyzoo.review.earlier import Row, dropped_rows, first_labels, subject_of
+from noisyzoo.review.earlier import Row, dropped_rows, fitted_rows, subject_of
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.pictures import sample_digests, thumbnails
 
@@ -87,6 +87,7 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         nearest = nearest_photos(findings.features[rows], groups, by_class, wanted)
 
     dropped = dict(enumerate(dropped_rows(photos.review), len(rows)))
+    earlier = fitted_rows(photos) | {at: {"given": row["label"]} | row for at, row in dropped.items()}
     copies, paths = _groups(photos, dropped), [row["path"] for row in dropped.values()]
     sizes = {photo: row.get("size") for photo, row in dropped.items()}
     if photos.sizes is not None:
@@ -102,13 +103,14 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "sample": sample_digests(photos),
         "paths": photos.names.tolist() + paths,
         "given": given.tolist() + [-1] * len(dropped),
-        "firstLabels": first_labels(photos) | {at: row.get("given") or row["label"] for at, row in dropped.items()},
+        "firstLabels": {at: row["given"] for at, row in earlier.items() if row["given"]},
         "splits": "".join(SPLIT_LETTERS[each] for each in chain(splits, (row["split"] for row in dropped.values()))),
         "scores": scores.tolist() + [-1] * len(dropped),
         "guesses": guesses.ravel().tolist(),
         "guessesEach": guesses.shape[1],
         "suspects": np.flatnonzero(suspect).tolist(),
         "verified": np.flatnonzero([*photos.verified, *(row["verified"] for row in dropped.values())]).tolist(),
+        "verifiedAs": {at: row["verifiedAs"] for at, row in earlier.items() if "verifiedAs" in row},
         "strays": strays.tolist(),
         "groups": copies,
         "sizes": sizes,

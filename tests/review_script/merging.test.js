@@ -26,6 +26,12 @@ test("two people's files merge, and nothing of one's own changes until it is set
   assert.deepEqual(ann.open(bob.save()).disputes, []);
 });
 
+test("among three people, the choices say whose decision holds and whose would", () => {
+  const ann = new Person("Ann").press("a").open(new Person("Bob").press("k").save()).open(new Person("Cy").press("d").save()).goTo("disputes");
+  assert.deepEqual([ann.choice("m").text, ann.choice("o").text], ["Stay with mine", "Take Bob's"]);
+  assert.deepEqual([rowOf(ann.press("o"), "0.png"), ann.disputes], ["cat*", []]);
+});
+
 test("someone who saw my decision and overruled it has only disagreed with me", () => {
   const ann = new Person("Ann").press("ad").goTo("all", 4).press("k"), mine = ann.list;
   const bob = new Person("Bob").open(ann.save()).goTo("suspects", 0).press("k").goTo("suspects", 1).press("r").goTo("copies").press("1");
@@ -132,6 +138,15 @@ test("a label that was accepted in bulk and then verified in a spreadsheet stays
   const ann = new Person("Ann").tick().press("a").reload(pageData({ id: "table", given: [1, 2, 0, 0, 0, 1, 2, 1, 2], suspects: [], verified: [0] }));
   assert.equal(ann.list, "dog* fox cat cat cat dog fox dog fox");
   assert.equal(refit(ann).list, ann.list);
+});
+
+test("a label that the data had verified is verified again when a late undo brings it back", () => {
+  for (const [keys, decided] of [["l", "dog*"], ["k", "cat*"], ["r", "cat"], ["d", "-"]]) {
+    const bob = new Person("Bob", pageData({ verified: [4] })).goTo("all", 4).press(keys, "dog");
+    const ann = refit(refit(new Person("Ann", bob.review.data).open(bob.save())));
+    assert.equal(rowOf(ann, "4.png"), decided);
+    assert.equal(rowOf(ann.open(bob.press("u").save()), "4.png"), "cat*");
+  }
 });
 
 test("keeping the test photos that a settled leak left does not bring the leak back", () => {

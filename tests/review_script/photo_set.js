@@ -12,7 +12,7 @@ export function pageData(changes = {}) {
     paths: given.map((_, photo) => `${photo}.png`), given, splits: "tttttttve",
     scores: [900, 800, 700, 300, 200, 100, 0, 0, 400],
     guesses: given.flatMap((label) => [(label + 1) % 3, label, (label + 2) % 3]), guessesEach: 3,
-    suspects: [0, 1, 2], verified: [], strays: [], groups: [[5, 4, 3], [8, 6]], lookAlikes: [[0, 1], [1, 2]],
+    suspects: [0, 1, 2], verified: [], verifiedAs: {}, strays: [], groups: [[5, 4, 3], [8, 6]], lookAlikes: [[0, 1], [1, 2]],
     noise: [], typical: [], nearest: {}, thumbnails: {}, actions: [], firstLabels: {}, sizes: {}, fit: null, plugins: "",
     ...changes,
   };
@@ -27,6 +27,7 @@ export function refitted(text, before, doubted = []) {
     id: `after ${actions.length} ${before.id}`, classes, paths, given, actions, lookAlikes: [],
     splits: rows.map(({ split }) => ({ train: "t", val: "v", test: "e" })[split]).join(""),
     firstLabels: Object.fromEntries(where((row, at) => row.given || given[at] < 0).map((at) => [at, rows[at].given ?? rows[at].label])),
+    verifiedAs: Object.fromEntries(where((row) => row.verifiedAs).map((at) => [at, rows[at].verifiedAs])),
     scores: given.map((label) => (label < 0 ? -1 : 100)),
     guesses: given.slice(0, photos.length).flatMap((label) => [(label + 1) % classes.length, label]), guessesEach: 2,
     suspects: where((row, at) => doubted.includes(row.path) && !row.verified && given[at] >= 0), verified: where((row) => row.verified),

@@ -5,6 +5,8 @@ import { stateOf } from "../../noisyzoo/review/script/choices.js";
 import { CLASSES, pageData, Person, random, refitted } from "./photo_set.js";
 
 const SEEDS = Number(process.env.SEEDS ?? 200), STEPS = 60;
+/** Undo reaches a refitted page, for a photo that the data had verified. */
+const RARE_SEEDS = [6437];
 
 /** All that the cards show. */
 function shown({ review, desk }) {
@@ -88,7 +90,7 @@ function play(seed) {
 }
 
 test("random sequences of actions, reloads, merges and refits", () => {
-  for (let seed = 0; seed < SEEDS; seed++) {
+  for (const seed of [...RARE_SEEDS, ...Array(SEEDS).keys()]) {
     try {
       play(seed);
     } catch (error) {

@@ -22,7 +22,8 @@ export function rowsOf(review) {
   const rows = { photos: [], dropped: [] };
   for (const photo of [...paths.keys()].sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1))) {
     const { label, verified, dropped } = review.outcomes[photo], given = review.firstLabels[photo], family = review.family(photo);
-    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }) };
+    const verifiedAs = review.decisions.history("photo", review.subjects[photo]).length ? review.verifiedAs.get(photo) : undefined;
+    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }), ...(verifiedAs && { verifiedAs }) };
     const kept = dropped && family.length > 1 ? (family.find((each) => !review.outcomes[each].dropped) ?? family[0]) : undefined;
     rows[dropped ? "dropped" : "photos"].push(kept === undefined ? row : { ...row, copyOf: review.subjects[kept], size: sizes[photo] });
   }

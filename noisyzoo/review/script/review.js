@@ -15,12 +15,12 @@ export class Review {
   pairs = { held: [], opposed: [] };
   /** A class's name after all merges. */
   merged = merging([]);
+  /** @type {Map<Photo, string>} The labels that the data verifies, and not a decision that can be taken back. */
+  verifiedAs = new Map();
   /** @type {Map<string, Photo[]>} A table may list one file twice. */
   #photosOf = new Map();
   /** @type {Map<Photo, Group>} */
   #groupOf = new Map();
-  /** @type {Set<Photo>} Verified by the data, and not by a decision that can be taken back. */
-  #verifiedAnyway;
   /** @type {Set<string>} The actions that the fit obeyed. */
   #fitted;
 
@@ -39,7 +39,12 @@ export class Review {
     this.#fitted = new Set(data.actions.map(({ id }) => id));
     this.decisions.add(data.actions);
     this.#settlePairs();
-    this.#verifiedAnyway = new Set(data.verified.filter((photo) => !this.opinions("photo", photo).some((opinion) => this.vouches(opinion))));
+    for (const photo of data.verified) {
+      if (this.opinions("photo", photo).some((opinion) => this.vouches(opinion))) continue;
+      const first = this.firstLabels[photo], fitted = data.classes[data.given[photo]] ?? first;
+      this.verifiedAs.set(photo, this.merged(first) === this.merged(fitted) ? first : fitted);
+    }
+    for (const [photo, label] of Object.entries(data.verifiedAs)) this.verifiedAs.set(+photo, label);
     this.#settle(this.subjects.keys());
   }
 
@@ -230,7 +235,7 @@ export class Review {
     const counting = stale ? held.filter(({ change }) => change.about === "copy") : held;
     const chosen = counting.find(({ change }) => change.label)?.change.label, dropped = counting.some(isDrop);
     const label = chosen === undefined ? given : this.merged(chosen);
-    const verified = counting.some((opinion) => this.vouches(opinion)) || (!stale && this.#verifiedByData(photo));
+    const verified = counting.some((opinion) => this.vouches(opinion)) || (!stale && this.#verifiedByData(photo, label));
     // A label that was given in bulk, and that this fit doubts, has never been looked at.
     const kept = verified || (chosen !== undefined && !this.isFlagged(photo));
     const state = disputed || stale ? "disputed" : dropped ? "drop" : label !== given ? "change" : kept ? "keep"
@@ -238,13 +243,12 @@ export class Review {
     return { state, label, verified, dropped };
   }
 
-  /** That lasts until someone reopens the photo or gives it another label. @param {Photo} photo */
-  #verifiedByData(photo) {
-    if (!this.#verifiedAnyway.has(photo)) return false;
-    const first = this.firstLabels[photo], fitted = this.data.classes[this.data.given[photo]];
-    const names = this.merged(first) === this.merged(fitted) ? [first] : [first, fitted];
-    return this.decisions.history("photo", this.subjects[photo]).every(({ change, action }) =>
-      this.decisions.isUndone(action) || (change.label ? names.includes(change.label) : change.verified !== false));
+  /** That lasts until someone reopens the photo. @param {Photo} photo @param {string} label */
+  #verifiedByData(photo, label) {
+    const verified = this.verifiedAs.get(photo);
+    return verified !== undefined && this.merged(verified) === label &&
+      this.decisions.history("photo", this.subjects[photo]).every(({ change, action }) =>
+        this.decisions.isUndone(action) || change.choice !== "open" || change.verified !== false);
   }
 }
 

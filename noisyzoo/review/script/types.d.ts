@@ -31,6 +31,8 @@ interface PageData extends Identity {
   guessesEach: number;
   suspects: Photo[];
   verified: Photo[];
+  /** Where the data had verified a photo before an earlier review decided about it, the label that it verified. */
+  verifiedAs: Record<Photo, string>;
   strays: Photo[];
   groups: Photo[][];
   /** Width and height, of the photos in groups. */
@@ -115,6 +117,8 @@ interface Row {
   verified: boolean;
   /** The label before any decision, where that is another. */
   given?: string;
+  /** Of a decided photo: the label that the data had verified before. */
+  verifiedAs?: string;
   /** Of a dropped near-copy: the subject that stands for its group. */
   copyOf?: string;
   size?: number[] | null;
