@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,6 +17,16 @@ from noisyzoo.review.comparisons import nearest_photos, trusted_by_class
 from noisyzoo.review.earlier import dropped_rows, fitted_rows, kept_apart
 
 SAVED = Path(__file__).parent / "fixtures/review_v1"
+ROW = {"path": "0.png", "label": "cat", "split": "train", "verified": True}
+ACTION = {"id": "a", "by": "", "time": "", "changes": []}
+
+
+def in_the_page(function, values):
+    formats = (Path(__file__).parents[1] / "noisyzoo/review/script/formats.js").as_uri()
+    script = f"""import {{ readFileSync }} from "node:fs"; import * as formats from "{formats}";
+        console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map({function})));"""
+    command = ["node", "--input-type=module", "--eval", script]
+    return json.loads(subprocess.check_output(command, input=json.dumps(values).encode()))
 
 
 @pytest.fixture
@@ -68,11 +79,7 @@ def test_the_page_protects_cells_as_python_does():
     pieces += ["am", "PM", "Mar", "sept", "true", "FALSE", "12345678901"]
     random = np.random.default_rng(0)
     texts = ["007", "1.10", *("".join(random.choice(pieces, random.integers(1, 5))) for _ in range(20_000))]
-    formats = (Path(__file__).parents[1] / "noisyzoo/review/script/formats.js").as_uri()
-    script = f"""import {{ readFileSync }} from "node:fs"; import {{ cell }} from "{formats}";
-        console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(cell)));"""
-    command = ["node", "--input-type=module", "--eval", script]
-    cells = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))
+    cells = in_the_page("formats.cell", texts)
     unquoted = [cell[1:-1].replace('""', '"') if cell.startswith('"') else cell for cell in cells]
     assert unquoted == [as_cell(text, exact=True) for text in texts]
     assert unquoted[:2] == ["'007", "'1.10"]
@@ -102,21 +109,52 @@ def test_the_download_of_the_first_release_is_read(downloads):
     [
         ({"format": "other"}, "not a review file"),
         ({"version": 2}, "Upgrade"),
-        ({"photos": None}, 'no "photos"'),
+        ({"version": "\x1b[2J"}, r"version '\x1b[2J'"),
+        ({"photos": None}, "is damaged: photos cannot be None"),
         ({"photos": []}, "was dropped"),
-        ({"photos": [{"path": "0.png", "label": " ", "split": "train", "verified": True}]}, "at photo 1"),
-        ({"disputed": [1, None]}, "is damaged"),
-        ({"actions": [{"changes": 3}]}, "is damaged"),
-        ({"actions": [{"id": "a", "by": "", "time": "", "changes": [], "undoes": []}]}, "not text"),
-        ({"dropped": [{"path": "2.png"}]}, "at photo 9"),
+        ({"photos": [ROW | {"label": " "}]}, "photos[0].label cannot be ' '"),
+        ({"photos": [ROW, ROW | {"split": "training"}]}, "photos[1].split cannot be 'training'"),
+        ({"disputed": [1, None]}, "is damaged: disputed[0] cannot be 1. Save it again"),
+        ({"classes": "cat"}, "classes cannot be 'cat'"),
+        ({"actions": [{"changes": 3}]}, "actions[0].id is missing"),
+        ({"actions": [ACTION | {"undoes": []}]}, "actions[0].undoes cannot be []"),
+        ({"dropped": [{"path": "2.png"}]}, "dropped[0].label is missing"),
+        ({"dropped": [ROW | {"size": 5}]}, "dropped[0].size cannot be 5"),
+        ({"dropped": [ROW | {"path": "\udc80.png"}]}, "is damaged"),
+        ({"fit": ["gce"]}, "fit cannot be ['gce']"),
+        ({"fit": {"epochs": True}}, "fit.epochs cannot be True"),
+        ({"fit": {"overrides": {"model.drop_rate": float("inf")}}}, "is damaged"),
         ({"root": None}, "Python data set"),
     ],
 )
 def test_a_file_that_cannot_be_used_names_the_cause(downloads, change, message):
     file = downloads / "pets.review.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
-    with pytest.raises(NoisyzooError, match=message):
+    with pytest.raises(NoisyzooError, match=re.escape(message)):
         list_user_data(file)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_fit_and_the_page_refuse_the_same_decisions(downloads):
+    label = {"about": "photo", "subject": "0.png", "choice": "label", "label": "dog"}
+    pair = {"about": "classes", "subject": '["cat","dog"]', "choice": "keep"}
+    changes = [None, label | {"choice": "drop"}, pair | {"choice": "merge"}, label | {"about": ["photo"]}]
+    changes += [label | {key: value} for key, value in [("label", " "), ("choice", "merge"), ("replaces", None)]]
+    changes += [label | {key: 1} for key in ("about", "subject", "label", "was", "verified", "together", "replaces")]
+    changes += [pair | {"subject": subject} for subject in ("cat", '"ab"', '["cat"]', '{"a":1,"b":2}', "[1,2]")]
+    actions = [ACTION | {"changes": [label, pair]}, *(ACTION | {"changes": [change]} for change in changes)]
+    actions += [ACTION | {key: None} for key in ("id", "by", "time", "changes", "bulk", "undoes", "revives", "saw")]
+    actions += [None, ACTION | {"saw": "ab"}, ACTION | {"note": float("nan")}]
+    saved = json.loads((file := downloads / "pets.review.json").read_text())
+    texts = [json.dumps(saved | {"actions": [action]}) for action in actions]
+    opens = "(text) => { try { return !!formats.readReviewFile(text, JSON.parse(text)); } catch { return false; } }"
+    assert in_the_page(opens, texts) == [True] + [False] * (len(texts) - 1)
+    file.write_text(texts[0])
+    assert list_user_data(file).review["actions"] == actions[:1]
+    for text in texts[1:]:
+        file.write_text(text)
+        with pytest.raises(NoisyzooError, match="is damaged"):
+            list_user_data(file)
 
 
 @given(st.integers(0, 999))

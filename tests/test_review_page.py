@@ -237,7 +237,8 @@ def test_a_late_undo_brings_back_what_a_table_had_verified(visit, tmp_path):
     bob = visit(findings_of(listing))
     bob.click("#views [name=all]")
     press(bob, "1")
-    assert changes(relabelled := save(bob, tmp_path, person="Bob")) == {0: (1, True)}
+    relabelled = save(bob, tmp_path, person="Bob")
+    assert changes(relabelled) == {0: (1, True)}
     ann = visit(findings_of(list_user_data(relabelled)))
     press(bob, "u")
     ann.set_input_files("#open-input", save(bob, tmp_path))

@@ -1,19 +1,33 @@
 """The file that the review page saves. The page has already applied the decisions to its list of photos."""
 
 import json
+import re
+import reprlib
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import check_fields, read_json, reading
-from noisyzoo.data.user.listing import UNLISTED, Listing, notes_about
+from noisyzoo.core.files import read_json, reading
+from noisyzoo.data.user.listing import UNLISTED, Listing, notes_about, printable
 from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
 
 FORMAT, VERSION = "noisyzoo-review", 1
 MAX_BYTES = 500_000_000
-PHOTO_FIELDS = {"path": str, "label": str, "split": str, "verified": bool}
 SAVE_AGAIN = "Save it again from the review page."
+
+NAME, SPLIT = re.compile(r"\S"), re.compile(r"\A(train|val|test)\Z")
+PHOTO_FIELDS = {"path": str, "label": NAME, "split": SPLIT, "verified": bool}
+ROW = PHOTO_FIELDS | {"given?": NAME, "verifiedAs?": NAME, "copyOf?": str, "size?": ([int], None)}
+CHOICES = {"photo": ("label", "drop", "open"), "copy": ("keep", "drop", "open"), "classes": ("merge", "keep", "open")}
+CHANGE: dict[str, Any] = {"about": str, "subject": str, "choice": str, "label?": NAME, "was?": str}
+CHANGE |= {"verified?": bool, "together?": str, "replaces?": [str]}
+ACTION: dict[str, Any] = {"id": str, "by": str, "time": str, "changes": [CHANGE]}
+ACTION |= {"bulk?": bool, "undoes?": str, "revives?": str, "saw?": [str]}
+FIT: dict[str, Any] = {"model?": (NAME, None), "image_size?": (int, None), "strategy?": (NAME, None)}
+FIT |= {"epochs?": (int, None), "overrides?": dict}
+REVIEW: dict[str, Any] = {"name": str, "classes?": [str], "fit?": (FIT, None), "disputed": [str]}
+REVIEW |= {"photos": [ROW], "dropped?": [ROW], "actions": [ACTION]}
 
 
 def is_review(path: Path) -> bool:
@@ -29,12 +43,11 @@ def list_review(path: Path, images: Path | None = None) -> Listing:
     photos = sorted(review["photos"], key=lambda photo: photo["path"].split("/"))  # as class folders are listed
     names, labels, splits, verified = ([photo[field] for photo in photos] for field in PHOTO_FIELDS)
     root = _photo_folder(path, review, names, images)
-    with reading(path, SAVE_AGAIN):
-        decided = {change["subject"].removeprefix("test:") for each in review["actions"] for change in each["changes"]}
-        findings = {
-            "People disagree about these photos, and the first decision stands": [*map(str.strip, review["disputed"])],
-            UNLISTED: [name for name in Folder(root).photos_beside(names) if name not in decided],
-        }
+    decided = {change["subject"].removeprefix("test:") for each in review["actions"] for change in each["changes"]}
+    findings = {
+        "People disagree about these photos, and the first decision stands": review["disputed"],
+        UNLISTED: [name for name in Folder(root).photos_beside(names) if name not in decided],
+    }
     return Listing(
         [root / name for name in names],
         names,
@@ -55,42 +68,46 @@ def read_review(path: Path) -> dict[str, Any]:
     if not isinstance(review, dict) or review.get("format") != FORMAT:
         raise NoisyzooError(f"{path} is not a review file. Save one from a run's report.html.")
     if review.get("version") != VERSION:
-        raise NoisyzooError(f"{path} is of version {review.get('version')}, not {VERSION}. Upgrade noisyzoo.")
-    for key, kind in {"photos": list, "actions": list, "disputed": list, "name": str}.items():
-        if not isinstance(review.get(key), kind):
-            raise NoisyzooError(f'{path} is damaged: it has no "{key}". {SAVE_AGAIN}')
+        raise NoisyzooError(f"{path} is of version {review.get('version')!r}, not {VERSION}. Upgrade noisyzoo.")
+    with reading(path, SAVE_AGAIN):  # the next page is built on all of this, after the training
+        if fault := _fault(review, REVIEW):
+            raise ValueError(fault.removeprefix("."))
+        for action in review["actions"]:
+            if not all(map(_is_change, action["changes"])):
+                raise ValueError(f"the decision {action['id']!r} is none that a page makes")
+        handed_on = [review.get(key) for key in ("fit", "dropped", "actions")]
+        json.dumps(handed_on, allow_nan=False, ensure_ascii=False).encode()  # Python reads more than browsers do
     if len(review["photos"]) > MAX_PHOTOS:
         raise too_many_photos(path)
     if not review["photos"]:
         raise NoisyzooError(f"Every photo in {path} was dropped.")
-    with reading(path, SAVE_AGAIN):  # the next page is built on all of this, after the training
-        for number, photo in enumerate(review["photos"] + review.get("dropped", []), 1):
-            if not _is_photo(photo):
-                raise NoisyzooError(f"{path} is damaged at photo {number:,}. {SAVE_AGAIN}")
-        for action in review["actions"]:
-            _check_action(action)
-        if not all(isinstance(name, str) for name in review.get("classes", [])):
-            raise TypeError("a class has no name")
     return review
 
 
-def _is_photo(photo: Any) -> bool:
-    kinds = PHOTO_FIELDS | {"given": str | None, "copyOf": str | None}
-    whole = isinstance(photo, dict) and all(isinstance(photo.get(key), kind) for key, kind in kinds.items())  # type: ignore[arg-type]
-    return whole and bool(photo["label"].strip()) and photo["split"] in ("train", "val", "test")
+def _fault(value: Any, shape: Any) -> str:
+    """Where a value departs from a shape, which is a type, a pattern, `[shape]`, `(shape, None)` where null will do,
+    or a dictionary of shapes in which `?` marks the keys that may be missing.
+    """
+    if isinstance(shape, tuple):
+        return "" if value is None else _fault(value, shape[0])
+    if isinstance(shape, list) and isinstance(value, list):
+        return next((f"[{at}]{fault}" for at, each in enumerate(value) if (fault := _fault(each, shape[0]))), "")
+    if isinstance(shape, dict) and isinstance(value, dict):
+        for name, part in shape.items():
+            key = name.removesuffix("?")
+            if fault := _fault(value[key], part) if key in value else " is missing" * (key == name):
+                return f".{key}{fault}"
+        return ""
+    fits = isinstance(value, str) and shape.search(value) if isinstance(shape, re.Pattern) else type(value) is shape
+    return "" if fits else f" cannot be {reprlib.repr(value)}"
 
 
-def _check_action(action: Any) -> None:
-    check_fields(action, {"id": str, "by": str, "time": str, "changes": list})
-    texts = [action.get("undoes", ""), action.get("revives", ""), *action.get("saw", [])]
-    for change in action["changes"]:
-        check_fields(change, {"about": str, "subject": str, "choice": str})
-        texts += [*(change.get(key, "") for key in ("label", "was", "together")), *change.get("replaces", [])]
-        texts += json.loads(change["subject"]) if change["about"] == "classes" else []
-        if change["about"] not in ("photo", "copy", "classes"):
-            raise ValueError(f"a decision is about {change['about']!r}")
-    if not all(isinstance(text, str) for text in texts):
-        raise TypeError(f"the decision {action['id']} holds something that is not text")
+def _is_change(change: dict[str, Any]) -> bool:
+    """As in script/formats.js."""
+    names = json.loads(change["subject"]) if change["about"] == "classes" else ["", ""]
+    is_pair = not _fault(names, [str]) and len(names) == 2
+    is_named = change["choice"] in ("label", "merge")
+    return is_pair and change["choice"] in CHOICES.get(change["about"], ()) and is_named == ("label" in change)
 
 
 def _photo_folder(path: Path, review: dict[str, Any], names: list[str], images: Path | None) -> Path:
@@ -105,5 +122,6 @@ def _photo_folder(path: Path, review: dict[str, Any], names: list[str], images: 
         if any((folder / name).is_file() for name in sample):
             return folder
     raise NoisyzooError(
-        f"The photos of {path} are not in {folders[0]}, for example {names[0]!r}. Name their folder with --images."
+        f"The photos of {path} are not in {printable(str(folders[0]))}, for example {names[0]!r}. "
+        "Name their folder with --images."
     )

@@ -84,18 +84,18 @@ const isText = (value) => typeof value === "string";
 /** @param {unknown} values */
 const areTexts = (values) => Array.isArray(values) && values.every(isText);
 
-/** @param {any} action */
+/** What passes here goes into the page's own files, so it must pass in data/user/reviews.py too. @param {any} action */
 function isAction(action) {
-  return areTexts([action?.id, action?.by, action?.time, action?.undoes ?? "", action?.revives ?? ""]) && areTexts(action.saw ?? []) &&
-    Array.isArray(action.changes) && action.changes.every(isChange);
+  const { id, by, time, changes, bulk = false, undoes = "", revives = "", saw = [] } = action ?? {};
+  return areTexts([id, by, time, undoes, revives]) && typeof bulk === "boolean" && areTexts(saw) && Array.isArray(changes) && changes.every(isChange);
 }
 
 /** @param {any} change */
 function isChange(change) {
-  if (!(Object.hasOwn(CHOICES, change?.about) && CHOICES[change.about].includes(change.choice) && isText(change.subject))) return false;
-  const named = ["label", "merge"].includes(change.choice) ? isText(change.label) && change.label !== "" : !("label" in change);
-  return named && areTexts(change.replaces ?? []) && areTexts([change.was ?? "", change.together ?? ""]) &&
-    (change.about !== "classes" || isPair(change.subject));
+  const { about, subject, choice, label, was = "", verified = false, together = "", replaces = [] } = change ?? {};
+  if (!(areTexts([about, subject, was, together]) && Object.hasOwn(CHOICES, about) && CHOICES[about].includes(choice))) return false;
+  const named = ["label", "merge"].includes(choice) ? isText(label) && label.trim() !== "" : label === undefined;
+  return named && typeof verified === "boolean" && areTexts(replaces) && (about !== "classes" || isPair(subject));
 }
 
 /** @param {string} subject */
