@@ -132,8 +132,32 @@ def test_a_review_supplies_the_flags_that_are_not_given(review):
     assert Flags(strategy="ce").completed_from(file) == Flags("small_cnn", 24, "ce")
     assert Flags(strategy="none").completed_from(file) == Flags("small_cnn", 24)
     assert Flags().completed_from(SAVED) == Flags()
-    with pytest.raises(NoisyzooError, match="is damaged: image_size"):
+    with pytest.raises(NoisyzooError, match=r"is damaged: fit\.image_size"):
         Flags().completed_from(review({"image_size": "large"}))
+
+
+def test_the_flags_that_a_review_adds_are_printed(review, recwarn):
+    Flags().completed_from(review(Flags().for_page(head_recipe(), None)["fit"]))
+    assert not recwarn  # these are the defaults
+    file = review({"model": "small_cnn", "strategy": "gce", "epochs": 3, "overrides": {"lr": 0.1, "q": "$a\x1b"}})
+    Flags(epochs=2).completed_from(file)
+    said = r"Taken from the review file: --model small_cnn --strategy gce --set lr=0.1 --set 'q=$a\x1b'"
+    assert [str(each.message) for each in recwarn] == [said]
+
+
+@pytest.mark.parametrize("key", ["model.checkpoint_path", "model.pretrained_cfg_overlay"])
+def test_a_review_cannot_make_timm_open_a_file(review, key):
+    file = review({"model": "small_cnn", "strategy": "gce", "overrides": {key: "weights.pth"}})
+    with pytest.raises(NoisyzooError, match="weights from elsewhere"):
+        Flags().completed_from(file)
+    assert Flags(strategy="none").completed_from(file) == Flags("small_cnn")
+
+
+def test_the_printed_command_finds_a_plugin_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").touch()
+    printed = Flags().for_page(head_recipe(), ["mine", "installed.module"])["plugins"]
+    assert shlex.split(printed) == ["--plugin", str(tmp_path / "mine.py"), "--plugin", "installed.module"]
 
 
 def test_a_model_in_a_folder_is_found_from_anywhere_or_said_to_be_gone(review, tmp_path, monkeypatch):

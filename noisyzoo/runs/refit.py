@@ -5,21 +5,25 @@ import re
 import shlex
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field, replace
+import warnings
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from noisyzoo.checkpoints.hub import HUB_PREFIX
 from noisyzoo.checkpoints.locate import is_place
 from noisyzoo.core.errors import NoisyzooError
-from noisyzoo.core.files import Location, check_fields, reading
+from noisyzoo.core.files import Location
 from noisyzoo.core.plugins import Plugins
 from noisyzoo.core.settings import Settings
-from noisyzoo.data.user.reviews import SAVE_AGAIN, is_review, read_review
+from noisyzoo.data.user.listing import printable
+from noisyzoo.data.user.reviews import is_review, read_review
+from noisyzoo.recipes.fit import HEAD, USUAL_SIZE
 from noisyzoo.runs.folder import RunFolder
 
 NO_STRATEGY = "none"
-SAVED_AT = r"-\d{8}-\d{6}(?=\.review)"  # as script/files.js names a download
+SAVED_AT = r"-\d{8}-\d{6}(?=\.review)"  # as script/formats.js names a download
+OPEN_FILES = ("model.pretrained", "model.checkpoint", "model.cache")  # with these, timm may even open a pickle
 
 
 @dataclass(frozen=True)
@@ -30,29 +34,47 @@ class Flags:
     epochs: int | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
 
+    def __str__(self) -> str:
+        pairs = [(name.replace("_", "-"), str(value)) for name, value in self._single().items()]
+        pairs += [("set", f"{key}={value}") for key, value in self.overrides.items()]
+        return printable(_command_line([word for name, value in pairs for word in (f"--{name}", value)]))
+
     def completed_from(self, data: Any) -> "Flags":
-        """Those that were given win. What was tuned for one model or strategy is not handed to another."""
-        before = _flags_in(path) if (path := _review_path(data)) else Flags()
-        if self.model is not None and _anywhere(self.model) != before.model:
-            before = Flags(strategy=before.strategy)
-        elif self.model is None and _is_folder(before.model) and not Path(before.model or "").is_dir():
-            raise NoisyzooError(f"{data} was fitted with the model in {before.model}, which is gone. Give a --model.")
-        if self.strategy not in (None, before.strategy or NO_STRATEGY):
-            before = Flags(before.model, before.image_size)
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        said = {key.removeprefix("recipe.") for key in (*given, *self.overrides)}
-        kept = {key: value for key, value in before.overrides.items() if key.removeprefix("recipe.") not in said}
-        before = replace(before, epochs=None if "epochs" in said else before.epochs)
-        flags = replace(replace(before, **given), overrides=kept | self.overrides)
+        """The file may be someone else's, so what it adds is said before anything is downloaded or built."""
+        if not (path := _review_path(data)):
+            taken = Flags()
+        elif (taken := self._lacking(_flags_in(path))) not in (Flags(), Flags(HEAD.model, USUAL_SIZE)):
+            warnings.warn(f"Taken from the review file: {taken}", stacklevel=3)
+        if _is_folder(taken.model) and not Path(taken.model or "").is_dir():
+            raise NoisyzooError(f"The model that {data} was fitted with is gone. Give a --model.")
+        if foreign := [key for key in taken.overrides if key.startswith(OPEN_FILES)]:
+            raise NoisyzooError(
+                f"{data} asks for weights from elsewhere with {foreign[0]!r}, which is not allowed. "
+                "Add --strategy none, or another --model."
+            )
+        flags = replace(taken, **self._single(), overrides=taken.overrides | self.overrides)
         return replace(flags, strategy=None) if flags.strategy == NO_STRATEGY else flags
 
     def for_page(self, settings: Settings, plugins: Plugins) -> dict[str, Any]:
         """A file that came from someone else must run no code, so plugins go into the printed command instead."""
         flags = replace(self, model=_anywhere(self.model or settings.model), image_size=settings.image_size)
-        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         names = [os.fspath(each) for each in ([plugins] if isinstance(plugins, str | os.PathLike) else plugins or ())]
-        found = [str(Path(name).expanduser().absolute()) if name.endswith(".py") else name for name in names]
-        return {"fit": asdict(flags), "plugins": join([word for name in found for word in ("--plugin", name)])}
+        words = [word for name in names for word in ("--plugin", _plugin_anywhere(name))]
+        return {"fit": asdict(flags), "plugins": _command_line(words)}
+
+    def _single(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None and name != "overrides"}
+
+    def _lacking(self, before: "Flags") -> "Flags":
+        """Those that were given win. What was tuned for one model or strategy is not handed to another."""
+        if self.model is not None and _anywhere(self.model) != before.model:
+            before = Flags(strategy=before.strategy)
+        if self.strategy not in (None, before.strategy or NO_STRATEGY):
+            before = Flags(before.model, before.image_size)
+        said = {key.removeprefix("recipe.") for key in (*self._single(), *self.overrides)}
+        kept = {key: value for key, value in before.overrides.items() if key.removeprefix("recipe.") not in said}
+        before = replace(before, epochs=None if "epochs" in said else before.epochs, overrides=kept)
+        return replace(before, **dict.fromkeys(self._single()))
 
 
 def default_folder(data: Any, *, resume: bool) -> Path:
@@ -76,12 +98,20 @@ def _review_path(data: Any) -> Path | None:
 
 
 def _flags_in(path: Path) -> Flags:
-    kinds = {"model": str | None, "image_size": int | None, "strategy": str | None, "epochs": int | None}
-    with reading(path, SAVE_AGAIN):
-        stored = asdict(Flags()) | (read_review(path).get("fit") or {})
-        check_fields(stored, kinds | {"overrides": dict})
-        overrides = {key: tuple(each) if isinstance(each, list) else each for key, each in stored["overrides"].items()}
-        return Flags(**{name: stored[name] for name in kinds}, overrides=overrides)
+    stored = read_review(path).get("fit") or {}
+    flags = Flags(**{each.name: stored[each.name] for each in fields(Flags) if each.name in stored})
+    overrides = {key: tuple(each) if isinstance(each, list) else each for key, each in flags.overrides.items()}
+    return replace(flags, overrides=overrides)
+
+
+def _command_line(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _plugin_anywhere(name: str) -> str:
+    """A module's name may stand for a file in the current folder."""
+    path = Path(name if name.endswith(".py") else f"{name}.py").expanduser()
+    return str(path.absolute()) if path.is_file() else name
 
 
 def _is_folder(model: Location | None) -> bool:
