@@ -118,6 +118,14 @@ test("after a refit, a label given in bulk is asked about only if it is doubted"
   assert.equal(ann.press("k").list, "dog fox* cat cat cat dog fox dog fox");
 });
 
+test("taking back a merge after a refit restores a label that was given in bulk and is doubted", () => {
+  for (const label of ["cat", "fox"]) {
+    const ann = refit(new Person("Ann").goTo("all").tick(3).press("l", label).goTo("classes", +(label === "fox")).press(label === "fox" ? "1" : "2"), ["3.png"]);
+    assert.deepEqual([rowOf(ann, "3.png"), ann.review.outcomes[3].state], ["dog", "open"]);
+    assert.deepEqual([rowOf(ann.goTo("classes", 0).press("k"), "3.png"), ann.disputes], [label, []]);
+  }
+});
+
 test("photos that were kept in different groups are asked about when a refit groups them", () => {
   const ann = new Person("Ann").goTo("copies").press("1").goTo("leaks").press("a");
   const later = new Person("Ann", refitted(ann.save(), { ...ann.review.data, groups: [[5, 8]] }));

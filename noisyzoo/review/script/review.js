@@ -105,10 +105,10 @@ export class Review {
 
   /** The label in question: the one before any decision, unless this fit doubts what a decision made of it. @param {Photo} photo */
   unmergedGiven(photo) {
-    const first = this.firstLabels[photo], fitted = this.data.classes[this.data.given[photo]];
-    const doubted = first !== fitted && this.isFlagged(photo) && this.merged(first) !== this.merged(fitted) &&
-      this.opinions("photo", photo).some(({ change, action }) => change.was === fitted || this.#fitted.has(action.revives ?? action.id));
-    return doubted ? fitted : first;
+    const first = this.firstLabels[photo], fitted = this.merged(this.data.classes[this.data.given[photo]]);
+    if (!this.isFlagged(photo) || this.merged(first) === fitted) return first;
+    const made = this.opinions("photo", photo).flatMap(({ change, action }) => [change.was, this.#fitted.has(action.revives ?? action.id) && change.label]);
+    return made.find((name) => name && this.merged(name) === fitted) || first;
   }
 
   /** @param {Photo} photo */
