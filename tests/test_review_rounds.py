@@ -112,6 +112,11 @@ def test_two_reviews_merge_refit_and_export_to_the_folders_that_were_decided(bro
         exported = sorted(path.relative_to(folder).parts for path in folder.rglob("*.png"))
         assert exported == sorted((split, label, name) for (split, name), label in decided.items())
 
+    # In an export, a path may have passed to another photo, so the browser's decisions must not follow it there.
+    assert cli("fit", "cleaned", "--model", "small_cnn", "--image-size", 24)[0] == 0
+    ann.goto(Path("runs/fit_cleaned/report.html").absolute().as_uri())
+    expect(ann.locator("#tally")).to_have_text("0 relabelled, 0 kept, 0 dropped.")
+
 
 @pytest.fixture
 def review(tmp_path):

@@ -22,5 +22,6 @@ class Findings:
     stray: np.ndarray | None = None
     stray_scores: np.ndarray | None = None  # these only order the strays, highest first
     look_alikes: Sequence[tuple[int, int]] = ()  # pairs of classes
+    exported: str = ""  # a digest of the export that made the photos' folder, if one did
     notes: Sequence[Note] = ()
     results: Mapping[str, Any] = field(default_factory=dict)  # as in results.json

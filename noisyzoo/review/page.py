@@ -101,6 +101,7 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "id": f"{findings.photos.digest[:16]}-{len(photos.review.get('actions', ()))}",
         "classes": classes,
         "sample": sample_digests(photos),
+        "exported": findings.exported,
         "paths": photos.names.tolist() + paths,
         "given": given.tolist() + [-1] * len(dropped),
         "firstLabels": {at: row["given"] for at, row in earlier.items() if row["given"]},

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from noisyzoo.core.cells import write_csv
+from noisyzoo.core.files import sha256
+from noisyzoo.data.photos import Photos
 from noisyzoo.data.user.listing import Note, notes_about
 from noisyzoo.data.user.read import conflicts
 from noisyzoo.data.user.table_listing import RUN_LABELS, RUN_TEST_LABELS, TEST_FILE
+from noisyzoo.inference.export_folders import MANIFEST
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.review.earlier import kept_apart, open_copies
 from noisyzoo.review.findings import Findings
@@ -83,6 +86,12 @@ def _look_alikes(audit: Audit) -> list[list[str]]:
     return [pair for pair in pairs if frozenset(pair) not in apart]
 
 
+def export_digest(photos: Photos) -> str:
+    """A review passes its own on, since a copy of the folder may lack the hidden file."""
+    manifest = Path(photos.root or "", MANIFEST)
+    return photos.review.get("exported", sha256(manifest)[:16] if photos.root and manifest.is_file() else "")
+
+
 def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:
     photos, test = audit.photos, audit.photos.rows("test")
     copy_group = np.full(len(photos), "", object)
@@ -110,6 +119,7 @@ def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:
         stray=audit.stray,
         stray_scores=-audit.likeness,
         look_alikes=audit.look_alikes,
+        exported=export_digest(photos),
         notes=[*photos.notes, *label_warnings(audit)],
         results=results,
     )

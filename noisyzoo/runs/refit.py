@@ -73,8 +73,8 @@ class Flags:
             before = Flags(before.model, before.image_size)
         said = {key.removeprefix("recipe.") for key in (*self._single(), *self.overrides)}
         kept = {key: value for key, value in before.overrides.items() if key.removeprefix("recipe.") not in said}
-        before = replace(before, epochs=None if "epochs" in said else before.epochs, overrides=kept)
-        return replace(before, **dict.fromkeys(self._single()))
+        given = {*self._single()} | (said & {"epochs"})
+        return Flags(**{name: value for name, value in before._single().items() if name not in given}, overrides=kept)
 
 
 def default_folder(data: Any, *, resume: bool) -> Path:

@@ -142,6 +142,14 @@ test("files and stored decisions of earlier pages give the lists that they gave 
   }
 });
 
+test("an exported folder takes its own files of earlier pages, and none of the set that it came from", () => {
+  const ann = new Person("Ann", pageData({ exported: "digest" })), text = new Person("Bob").press("d").save();
+  assert.throws(() => ann.open(text), /not those of this page/);
+  const earlier = (name) => JSON.stringify({ ...JSON.parse(text), name, exported: undefined });
+  assert.throws(() => ann.open(earlier("originals")), /not those of this page/);
+  assert.equal(rowOf(ann.open(earlier("pets")), "0.png"), "-");
+});
+
 test("a label that was accepted in bulk and then verified in a spreadsheet stays verified", () => {
   const ann = new Person("Ann").tick().press("a").reload(pageData({ id: "table", given: [1, 2, 0, 0, 0, 1, 2, 1, 2], suspects: [], verified: [0] }));
   assert.equal(ann.list, "dog* fox cat cat cat dog fox dog fox");

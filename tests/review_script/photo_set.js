@@ -8,7 +8,7 @@ export const CLASSES = ["cat", "dog", "fox"];
 export function pageData(changes = {}) {
   const given = changes.given ?? [0, 1, 2, 0, 0, 1, 2, 1, 2];
   return {
-    id: "first", name: "pets", root: "/pets", folders: [], classes: CLASSES, sample: { "0.png": "a", "1.png": "b", "2.png": "c" },
+    id: "first", name: "pets", root: "/pets", folders: [], classes: CLASSES, sample: { "0.png": "a", "1.png": "b", "2.png": "c" }, exported: "",
     paths: given.map((_, photo) => `${photo}.png`), given, splits: "tttttttve",
     scores: [900, 800, 700, 300, 200, 100, 0, 0, 400],
     guesses: given.flatMap((label) => [(label + 1) % 3, label, (label + 2) % 3]), guessesEach: 3,

@@ -26,7 +26,7 @@ ACTION: dict[str, Any] = {"id": str, "by": str, "time": str, "changes": [CHANGE]
 ACTION |= {"bulk?": bool, "undoes?": str, "revives?": str, "saw?": [str]}
 FIT: dict[str, Any] = {"model?": (NAME, None), "image_size?": (int, None), "strategy?": (NAME, None)}
 FIT |= {"epochs?": (int, None), "overrides?": dict}
-REVIEW: dict[str, Any] = {"name": str, "classes?": [str], "fit?": (FIT, None), "disputed": [str]}
+REVIEW: dict[str, Any] = {"name": str, "classes?": [str], "exported?": str, "fit?": (FIT, None), "disputed": [str]}
 REVIEW |= {"photos": [ROW], "dropped?": [ROW], "actions": [ACTION]}
 
 

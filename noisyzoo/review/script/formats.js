@@ -7,8 +7,12 @@ const FORMAT = "noisyzoo-review", VERSION = 1;
 const CHOICES = { photo: ["label", "drop", "open"], copy: ["keep", "drop", "open"], classes: ["merge", "keep", "open"] };
 
 /** Names and folders change, and photos come and go. Those that both samples hold must be the same photos.
+ * An export is a set of its own, since a photo that it moved may have taken another's path.
  * @param {Identity} first @param {Identity} second */
 export function samePhotoSet(first, second) {
+  /** An earlier page's set is taken for an export of the same name. @param {Identity} one @param {Identity} other */
+  const exportOf = (one, other) => one.exported ?? (one.name === other.name ? other.exported ?? "" : "");
+  if (exportOf(first, second) !== exportOf(second, first)) return false;
   const shared = Object.keys(first.sample).filter((path) => Object.hasOwn(second.sample, path));
   const equal = shared.filter((path) => first.sample[path] === second.sample[path]);
   const classes = new Set(first.classes);
@@ -32,8 +36,8 @@ export function rowsOf(review) {
 
 /** @param {Review} review @param {Settings} settings */
 export function reviewFile(review, { person, folder }) {
-  const { name, root, classes, sample, paths, fit } = review.data;
-  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, fit };
+  const { name, root, classes, sample, exported, paths, fit } = review.data;
+  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, exported, fit };
   const lists = {
     disputed: paths.filter((_, photo) => review.outcomes[photo].state === "disputed"),
     ...rowsOf(review),

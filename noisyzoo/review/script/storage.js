@@ -16,7 +16,7 @@ export class Store {
   }
 
   /** Finds the records of this photo set, whichever fit wrote the page. @param {Identity} identity */
-  static async open({ name, classes, sample }) {
+  static async open({ name, classes, sample, exported }) {
     const opening = indexedDB.open("noisyzoo-reviews", 1);
     opening.onupgradeneeded = () => {
       opening.result.createObjectStore("sets", { keyPath: "id", autoIncrement: true });
@@ -24,8 +24,8 @@ export class Store {
     };
     const database = await answer(opening);
     const sets = database.transaction("sets", "readwrite").objectStore("sets");
-    const known = (await answer(sets.getAll())).find((set) => samePhotoSet(set, { name, classes, sample }));
-    const set = { settings: { person: "", folder: "" }, ...known, name, classes, sample };
+    const known = (await answer(sets.getAll())).find((set) => samePhotoSet(set, { name, classes, sample, exported }));
+    const set = { settings: { person: "", folder: "" }, ...known, name, classes, sample, exported };
     return new Store(database, { ...set, id: await answer(sets.put(set)) });
   }
 

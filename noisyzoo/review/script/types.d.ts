@@ -7,6 +7,8 @@ interface Identity {
   classes: string[];
   /** Digests of a few photos, by path. */
   sample: Record<string, string>;
+  /** A digest of the export that made the folder, or empty if none did. Earlier pages did not say. */
+  exported?: string;
 }
 
 /** What page.py embeds. A class is its position in `classes`. */
