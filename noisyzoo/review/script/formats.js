@@ -7,8 +7,12 @@ const FORMAT = "noisyzoo-review", VERSION = 1;
 const CHOICES = { photo: ["label", "drop", "open"], copy: ["keep", "drop", "open"], classes: ["merge", "keep", "open"] };
 
 /** Names and folders change, and photos come and go. Those that both samples hold must be the same photos.
+ * An export is a set of its own, since a photo that it moved may have taken another's path.
  * @param {Identity} first @param {Identity} second */
 export function samePhotoSet(first, second) {
+  /** An earlier page's set is taken for an export of the same name. @param {Identity} one @param {Identity} other */
+  const exportOf = (one, other) => one.exported ?? (one.name === other.name ? other.exported ?? "" : "");
+  if (exportOf(first, second) !== exportOf(second, first)) return false;
   const shared = Object.keys(first.sample).filter((path) => Object.hasOwn(second.sample, path));
   const equal = shared.filter((path) => first.sample[path] === second.sample[path]);
   const classes = new Set(first.classes);
@@ -22,7 +26,8 @@ export function rowsOf(review) {
   const rows = { photos: [], dropped: [] };
   for (const photo of [...paths.keys()].sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1))) {
     const { label, verified, dropped } = review.outcomes[photo], given = review.firstLabels[photo], family = review.family(photo);
-    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }) };
+    const verifiedAs = review.decisions.history("photo", review.subjects[photo]).length ? review.verifiedAs.get(photo) : undefined;
+    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }), ...(verifiedAs && { verifiedAs }) };
     const kept = dropped && family.length > 1 ? (family.find((each) => !review.outcomes[each].dropped) ?? family[0]) : undefined;
     rows[dropped ? "dropped" : "photos"].push(kept === undefined ? row : { ...row, copyOf: review.subjects[kept], size: sizes[photo] });
   }
@@ -31,8 +36,8 @@ export function rowsOf(review) {
 
 /** @param {Review} review @param {Settings} settings */
 export function reviewFile(review, { person, folder }) {
-  const { name, root, classes, sample, paths, fit } = review.data;
-  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, fit };
+  const { name, root, classes, sample, exported, paths, fit } = review.data;
+  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, exported, fit };
   const lists = {
     disputed: paths.filter((_, photo) => review.outcomes[photo].state === "disputed"),
     ...rowsOf(review),
@@ -83,18 +88,18 @@ const isText = (value) => typeof value === "string";
 /** @param {unknown} values */
 const areTexts = (values) => Array.isArray(values) && values.every(isText);
 
-/** @param {any} action */
+/** What passes here goes into the page's own files, so it must pass in data/user/reviews.py too. @param {any} action */
 function isAction(action) {
-  return areTexts([action?.id, action?.by, action?.time, action?.undoes ?? "", action?.revives ?? ""]) && areTexts(action.saw ?? []) &&
-    Array.isArray(action.changes) && action.changes.every(isChange);
+  const { id, by, time, changes, bulk = false, undoes = "", revives = "", saw = [] } = action ?? {};
+  return areTexts([id, by, time, undoes, revives]) && typeof bulk === "boolean" && areTexts(saw) && Array.isArray(changes) && changes.every(isChange);
 }
 
 /** @param {any} change */
 function isChange(change) {
-  if (!(Object.hasOwn(CHOICES, change?.about) && CHOICES[change.about].includes(change.choice) && isText(change.subject))) return false;
-  const named = ["label", "merge"].includes(change.choice) ? isText(change.label) && change.label !== "" : !("label" in change);
-  return named && areTexts(change.replaces ?? []) && areTexts([change.was ?? "", change.together ?? ""]) &&
-    (change.about !== "classes" || isPair(change.subject));
+  const { about, subject, choice, label, was = "", verified = false, together = "", replaces = [] } = change ?? {};
+  if (!(areTexts([about, subject, was, together]) && Object.hasOwn(CHOICES, about) && CHOICES[about].includes(choice))) return false;
+  const named = ["label", "merge"].includes(choice) ? isText(label) && label.trim() !== "" : label === undefined;
+  return named && typeof verified === "boolean" && areTexts(replaces) && (about !== "classes" || isPair(subject));
 }
 
 /** @param {string} subject */

@@ -7,6 +7,8 @@ interface Identity {
   classes: string[];
   /** Digests of a few photos, by path. */
   sample: Record<string, string>;
+  /** A digest of the export that made the folder, or empty if none did. Earlier pages did not say. */
+  exported?: string;
 }
 
 /** What page.py embeds. A class is its position in `classes`. */
@@ -31,6 +33,8 @@ interface PageData extends Identity {
   guessesEach: number;
   suspects: Photo[];
   verified: Photo[];
+  /** Where the data had verified a photo before an earlier review decided about it, the label that it verified. */
+  verifiedAs: Record<Photo, string>;
   strays: Photo[];
   groups: Photo[][];
   /** Width and height, of the photos in groups. */
@@ -115,6 +119,8 @@ interface Row {
   verified: boolean;
   /** The label before any decision, where that is another. */
   given?: string;
+  /** Of a decided photo: the label that the data had verified before. */
+  verifiedAs?: string;
   /** Of a dropped near-copy: the subject that stands for its group. */
   copyOf?: string;
   size?: number[] | null;
