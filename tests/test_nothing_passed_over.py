@@ -126,7 +126,7 @@ def test_after_a_change_of_code_a_run_is_still_resumed_by_its_own_command_alone(
     command = {"epochs": 1, "subset": 64, "out": tmp_path, "device": "cpu", "quiet": True, "resume": True}
     noisyzoo.train("gce_digits", overrides={"q": 0.3}, **command)
     record = tmp_path / "state/run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "earlier"}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "0" * 64}))
     with pytest.raises(NoisyzooError, match=r"gce.q was 0.3"):
         noisyzoo.train("gce_digits", **command)
     assert noisyzoo.train("gce_digits", overrides={"q": 0.3}, **command).results["train_samples"] == 64

@@ -218,7 +218,7 @@ def test_a_backbones_download_fails_in_words_and_asks_for_its_pinned_revision(
     hub.fail(".", status, headers)
     with pytest.raises(NoisyzooError, match=cause):
         noisyzoo.fit(photos / "val", out=tmp_path, quiet=True)
-    assert [request.split("/")[-2] for request in hub.requests] == [*backbones.REVISIONS.values()]
+    assert [request.split("/")[-2] for request in hub.requests] == ["4610ca143709d58a633b6397a74412c2c3842454"]
 
 
 def test_a_cached_backbone_needs_no_hub(hub):

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -91,9 +92,11 @@ class RunFolder:
             raise NoisyzooError(f"{self.path} already {held}. {advice} another folder with --out.")
         check_version(record := read_json(self.identity), str(self.identity), STATE_VERSION)
         with reading(self.identity):
-            check_fields(
-                record, {"recipe": dict, "data": str} | ({"code": str} if record["format_version"] > 2 else {})
-            )
+            check_fields(record, {"recipe": dict, "data": str})
+            if record["format_version"] > 2:
+                check_fields(record, {"code": str, "said": list})
+                if not re.fullmatch("[0-9a-f]{64}", record["code"]) or {*map(type, record["said"])} - {str}:
+                    raise ValueError("it is not what the run wrote")
             check_fields(record["recipe"], {"method": str, "options": dict})
         return record
 
