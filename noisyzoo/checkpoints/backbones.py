@@ -16,9 +16,14 @@ from noisyzoo.models import check_architecture, create_architecture
 REVISIONS = {
     "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
     "timm/ViT-B-16-SigLIP": "41f575766f40e752fdd1383e9565b7f02388c1c4",
+    "timm/vit_base_patch32_clip_224.openai": "a6f597a30f7b82c51704746581f9a4e41421e878",
 }
-# A head that started from the text tower was trained on this file of both towers. timm loads its image tower.
-BOTH_TOWERS = {"timm/vit_base_patch16_siglip_224.webli": ("timm/ViT-B-16-SigLIP", "open_clip_model.safetensors")}
+# timm loads the image tower from these files of both towers. A bundled head started from SigLIP's text tower,
+# and CLIP has no other file that is free of pickles.
+BOTH_TOWERS = {
+    "timm/vit_base_patch16_siglip_224.webli": ("timm/ViT-B-16-SigLIP", "open_clip_model.safetensors"),
+    "timm/vit_base_patch32_clip_224.openai": ("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"),
+}
 SAFE_FILES = {None: "model.safetensors", "open_clip_pytorch_model.bin": "open_clip_model.safetensors"}
 
 
