@@ -86,6 +86,7 @@ def test_an_edited_labels_file_is_read_and_what_was_verified_is_not_asked_again(
         )
     refit = fit(edited, tmp_path / "refit", model=run.folder)
     assert {row["path"] for row in refit.labels if row["verified"]} == kept
+    assert all(row["first_label"] == row["path"].split("/")[1] for row in refit.labels)
     assert {row["path"] for row in refit.labels if row["suspect"] or row["stray"]} == {"train/blue/stray-2.png"}
     assert (len(refit.labels), len(refit.test_labels)) == (123, 31)
 

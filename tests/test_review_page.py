@@ -111,8 +111,9 @@ def test_every_view_by_keyboard_and_the_round_trip(visit, tmp_path):
     expect(page.locator("#agreement")).to_have_text("You agreed with 3 of the last 4 suspects.")
     table = save(page, tmp_path, "#save-csv")
     assert changes(table) == changes(save(page, tmp_path)) == expected
+    assert list_user_data(table).first_labels == [GIVEN[name] for name in list_user_data(table).names]
     header, *rows = csv.reader(table.read_text("utf-8-sig").splitlines())
-    assert header == ["path", "label", "split", "root", "verified"]
+    assert header == ["path", "label", "split", "root", "verified", "first_label"]
     assert not any(cell.startswith(("-", "=")) for row in rows for cell in row)
     assert [row[0] for row in rows if row[2] == "test"] == [f"'{name}" for name in NAMES[58:]]
 
@@ -239,6 +240,7 @@ def test_a_late_undo_brings_back_what_a_table_had_verified(visit, tmp_path):
     press(bob, "1")
     relabelled = save(bob, tmp_path, person="Bob")
     assert changes(relabelled) == {0: (1, True)}
+    assert list_user_data(relabelled).first_labels == ["", *listing.labels[1:]]
     ann = visit(findings_of(list_user_data(relabelled)))
     press(bob, "u")
     ann.set_input_files("#open-input", save(bob, tmp_path))
@@ -304,7 +306,7 @@ def test_a_python_data_set_with_nothing_found(visit, findings, tmp_path):
     expect(page.locator("#views button")).to_have_text(["All photos 60"])
     press(page, "d")
     lines = save(page, tmp_path, "#save-csv").read_text("utf-8-sig").splitlines()
-    assert (lines[0], len(lines)) == ("path,label,split,verified", 60)
+    assert (lines[0], len(lines)) == ("path,label,split,verified,first_label", 60)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (900, 600), (390, 664)])

@@ -26,6 +26,7 @@ COLUMNS = (
     "digests",
     "groups",
     "verified",
+    "first_labels",
     "true_labels",
     "sketches",
     "sizes",
@@ -45,6 +46,7 @@ class Photos:
     digests: np.ndarray
     groups: np.ndarray  # copies share a number
     verified: np.ndarray
+    first_labels: Tensor | None = None  # before any review, or -1 for a verified photo where that is not known
     true_labels: Tensor | None = None  # feeds reports and nothing else
     sketches: np.ndarray | None = None  # small grey pictures, to find near-copies by
     sizes: np.ndarray | None = None  # width and height
@@ -111,6 +113,15 @@ class Photos:
         return self.parts["train"]
 
     @property
+    def first_label_names(self) -> np.ndarray:
+        """Empty where the first label is not known."""
+        first = self._presumed_first_labels() if self.first_labels is None else self.first_labels
+        return np.array([*self.class_names, ""], object)[first.numpy()]
+
+    def _presumed_first_labels(self) -> Tensor:
+        return self.labels.masked_fill(torch.tensor(self.verified), -1)
+
+    @property
     def grey_range(self) -> GreyRange | None:
         source = getattr(self.images, "source", None)
         return source.grey_range if isinstance(source, GreyScaled) else None
@@ -122,6 +133,8 @@ class Photos:
         digest = hashlib.sha256(ascii((self.class_names, self.names.tolist(), votes)).encode())
         for column in (self.labels.numpy(), self.splits, self.digests, self.verified):
             digest.update(column.tobytes())
+        if self.first_labels is not None and not self.first_labels.equal(self._presumed_first_labels()):
+            digest.update(self.first_labels.numpy().tobytes())
         return digest.hexdigest()
 
 

@@ -1,7 +1,6 @@
 """What earlier rounds decided, from the review file that was fitted. script/review.js has the same rules."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -9,32 +8,8 @@ from typing import Any
 import numpy as np
 
 from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.decisions import Row, standing, subject_of, with_given
 from noisyzoo.data.user.listing import tidy_label
-
-Row = dict[str, Any]
-
-
-def subject_of(path: str, split: str) -> str:
-    """A table may list one file in training and in the test set."""
-    return f"test:{path}" if split == "test" else path
-
-
-def standing(review: Mapping[str, Any], about: str) -> dict[str, list[Row]]:
-    """For each subject, the changes that were neither undone nor replaced, with the id of their action."""
-    actions, found = review.get("actions", []), defaultdict(list)
-    undone = {action["undoes"] for action in actions if "undoes" in action}
-    live = [
-        change | {"id": action["id"]}
-        for action in actions
-        if not {action["id"], action.get("revives")} & undone
-        for change in action["changes"]
-        if change["about"] == about
-    ]
-    replaced = {(change["subject"], each) for change in live for each in change.get("replaces", ())}
-    for change in live:
-        if change["choice"] != "open" and (change["subject"], change["id"]) not in replaced:
-            found[change["subject"]].append(change)
-    return dict(found)
 
 
 def open_copies(photos: Photos) -> list[np.ndarray]:
@@ -58,14 +33,10 @@ def kept_apart(review: Mapping[str, Any]) -> set[frozenset[str]]:
 
 
 def fitted_rows(photos: Photos) -> dict[int, Row]:
-    """Each photo's row in the file, which says what its decisions replaced. In files of earlier pages, the log does."""
-    said, classes, rows = {} if "dropped" in photos.review else standing(photos.review, "photo"), photos.class_names, {}
-    for row in photos.review.get("photos", ()):
-        subject, label = subject_of(row["path"], row["split"]), tidy_label(row["label"])
-        replaced = (each.get("was") for each in said.get(subject, ()) if each.get("label") == label)
-        given = next((name for name in replaced if name != label and name in classes), None)
-        rows[subject, label] = {"given": given} | row
-    labels = (classes[label] for label in photos.labels.tolist())
+    """Each photo's row in the file, which says what its decisions replaced."""
+    listed = with_given(photos.review, photos.review.get("photos", ()))
+    rows = {(subject_of(row["path"], row["split"]), tidy_label(row["label"])): row for row in listed}
+    labels = (photos.class_names[label] for label in photos.labels.tolist())
     now = zip(map(subject_of, photos.names, photos.splits), labels, strict=True)
     return {photo: rows[key] for photo, key in enumerate(now) if key in rows}
 

@@ -16,8 +16,9 @@ import numpy as np
 
 from noisyzoo.core.files import write_text
 from noisyzoo.data.photos import Photos
+from noisyzoo.data.user.decisions import Row, subject_of
 from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_class
-from noisyzoo.review.earlier import Row, dropped_rows, fitted_rows, subject_of
+from noisyzoo.review.earlier import dropped_rows, fitted_rows
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.pictures import sample_digests, thumbnails
 
@@ -105,6 +106,7 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "paths": photos.names.tolist() + paths,
         "given": given.tolist() + [-1] * len(dropped),
         "firstLabels": {at: row["given"] for at, row in earlier.items() if row["given"]},
+        "origins": _origins(photos, earlier),
         "splits": "".join(SPLIT_LETTERS[each] for each in chain(splits, (row["split"] for row in dropped.values()))),
         "scores": scores.tolist() + [-1] * len(dropped),
         "guesses": guesses.ravel().tolist(),
@@ -124,6 +126,14 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "fit": photos.review.get("fit"),
         "plugins": photos.review.get("plugins", ""),
     }
+
+
+def _origins(photos: Photos, earlier: dict[int, Row]) -> dict[int, str]:
+    """What a table said of first labels, which each review file hands on to the next."""
+    if "photos" in photos.review or photos.first_labels is None:
+        return {at: row["first"] for at, row in earlier.items() if "first" in row}
+    names, said = photos.first_label_names, photos.verified | (photos.first_labels != photos.labels).numpy()
+    return {photo: names[photo] for photo in np.flatnonzero(said).tolist()}
 
 
 def _groups(photos: Photos, dropped: dict[int, Row]) -> list[list[int]]:

@@ -101,6 +101,7 @@ def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:
         "stray": audit.stray.astype(int),
         "copy_group": copy_group,
         "verified": photos.verified.astype(int),
+        "first_label": photos.first_label_names,
     }
     further |= {"split": photos.splits, "root": str(photos.root or "")}
     if len(test):

@@ -57,7 +57,12 @@ def with_noise(
     if matrix is not None:
         labels[rows] = draw_labels(train.labels, matrix, settings.seed)
     return replace(
-        photos, labels=labels, true_labels=photos.labels, verified=np.zeros(len(photos), bool), votes=None
+        photos,
+        labels=labels,
+        true_labels=photos.labels,
+        verified=np.zeros(len(photos), bool),
+        first_labels=None,
+        votes=None,
     ), matrix
 
 

@@ -13,7 +13,7 @@ export function pageData(changes = {}) {
     scores: [900, 800, 700, 300, 200, 100, 0, 0, 400],
     guesses: given.flatMap((label) => [(label + 1) % 3, label, (label + 2) % 3]), guessesEach: 3,
     suspects: [0, 1, 2], verified: [], verifiedAs: {}, strays: [], groups: [[5, 4, 3], [8, 6]], lookAlikes: [[0, 1], [1, 2]],
-    noise: [], typical: [], nearest: {}, thumbnails: {}, actions: [], firstLabels: {}, sizes: {}, fit: null, plugins: "",
+    noise: [], typical: [], nearest: {}, thumbnails: {}, actions: [], firstLabels: {}, origins: {}, sizes: {}, fit: null, plugins: "",
     ...changes,
   };
 }

@@ -26,10 +26,11 @@ class Columns:
     root: int | None
     verified: int | None
     annotator: int | None
+    first_label: int | None
 
     @property
     def unused(self) -> list[str]:
-        used = {self.path, *self.labels, self.split, self.root, self.verified, self.annotator}
+        used = {self.path, *self.labels, self.split, self.root, self.verified, self.annotator, self.first_label}
         return [name for column, name in enumerate(self.table.header) if column not in used and name]
 
     def describe(self) -> str:
@@ -98,12 +99,13 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
 
     split = optional([*headers.SPLIT, *headers.SPLIT_FLAGS])
     root, verified, annotator = map(optional, (headers.ROOT, headers.VERIFIED, headers.ANNOTATOR))
+    first_label = optional(headers.FIRST_LABEL)
     if root is not None and {*values[root]} <= {"0", "1"}:  # a class, as beside leaf and stem
         root = None
     others = [
         column
         for column, name in enumerate(table.header)
-        if column not in (path, *labels, split, root, verified, annotator)
+        if column not in (path, *labels, split, root, verified, annotator, first_label)
         and any(values[column])
         and not (headers.header_forms(name) & {*headers.ROW_NUMBER} and len({*values[column]}) == len(sample.rows))
     ]
@@ -112,7 +114,7 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
     labels = labels or _label_columns(table, values, [column for column in others if column != split])
     if len(twins := [name for name in table.header if name == table.header[labels[0]]]) > 1 and twins[0]:
         raise NoisyzooError(f"{table.name} has {len(twins)} columns called {twins[0]!r}. Rename all but one.")
-    return Columns(table, path, labels, split, root, verified, annotator)
+    return Columns(table, path, labels, split, root, verified, annotator, first_label)
 
 
 def refuse_rows(table: Table, problem: str, rows: dict[int, str]) -> None:

@@ -12,9 +12,10 @@ SPLIT_FLAGS = dict.fromkeys(("isvalid", "isval", "isvalidation"), ("val", "train
 SPLIT_FLAGS |= dict.fromkeys(("istrain", "istraining", "istrainingimg", "istrainingimage"), ("train", "test"))
 ANNOTATOR = tuple(who + end for who in ("annotator", "worker", "rater", "labeler", "labeller") for end in ("", "id"))
 ROOT, VERIFIED, SUGGESTED = ("root",), ("verified",), ("suggested",)
+FIRST_LABEL = ("firstlabel",)
 ROW_NUMBER = ("", "unnamed0", "index", "no", "nr", "row", "id")
 
-KNOWN_HEADERS = frozenset({*PATH, *LABEL, *SPLIT, *SPLIT_FLAGS, *ANNOTATOR, *ROOT, *VERIFIED})
+KNOWN_HEADERS = frozenset({*PATH, *LABEL, *SPLIT, *SPLIT_FLAGS, *ANNOTATOR, *ROOT, *VERIFIED, *FIRST_LABEL})
 
 
 def header_forms(cell: str) -> set[str]:

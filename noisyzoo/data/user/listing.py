@@ -50,6 +50,7 @@ class Listing:
     notes: list[Note] = field(default_factory=list)
     layout: str = "a data set"  # how the data was understood, in words
     verified: list[bool] | None = None  # whether a person has confirmed the label
+    first_labels: list[str] | None = None  # before any review, or empty where that is not known
     votes: Sequence[Vote] = ()  # where several annotators gave labels; `labels` then holds the majority
     review: Mapping[str, Any] = field(default_factory=dict)  # so that the next page asks nothing that was decided
 
@@ -68,6 +69,7 @@ def joined(parts: Sequence[Listing], root: Path | None = None) -> Listing:
     notes = [note for part in parts for note in part.notes if not is_unlisted(note)]
     starts = accumulate((len(part.names) for part in parts), initial=0)
     verified = [each for part in parts for each in part.verified or [False] * len(part.names)]
+    first_labels = [each for part in parts for each in part.first_labels or [""] * len(part.names)]
     return Listing(
         [root / name for name in names],
         names,
@@ -78,6 +80,7 @@ def joined(parts: Sequence[Listing], root: Path | None = None) -> Listing:
         notes=notes + notes_about({UNLISTED: sorted(unlisted - {*names})}),
         layout=", and ".join(part.layout for part in parts),
         verified=verified if any(part.verified for part in parts) else None,
+        first_labels=first_labels if any(first_labels) else None,
         votes=[vote._replace(row=start + vote.row) for part, start in zip(parts, starts) for vote in part.votes],  # noqa: B905
     )
 

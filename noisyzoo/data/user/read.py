@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import Location
 from noisyzoo.core.steps import QUIET, Steps
@@ -69,12 +71,23 @@ def check_user_data(listing: Listing, steps: Steps = QUIET) -> Photos:
     number = {name: label for label, name in enumerate(class_names)}
     labels = photos.labels.new_tensor([number.get(name, -1) for name in listed])
     photos = replace(photos, class_names=class_names, labels=labels[photos.labels])
+    photos = replace(photos, first_labels=_first_labels(listing, photos))
     trained = {*photos.train.labels.tolist()}
     findings = _spelling_findings(tidy, class_names) | {
         "The same photo has different labels": conflicts(photos),
         "Classes have no training photos": [name for label, name in enumerate(class_names) if label not in trained],
     }
     return replace(photos, notes=[*photos.notes, *notes_about(findings)])
+
+
+def _first_labels(listing: Listing, photos: Photos) -> Tensor | None:
+    """Unless a photo is verified, its label stands in for a first label that is not known or is no class any more."""
+    if not (listing.first_labels or photos.verified.any()):
+        return None
+    number = {name: label for label, name in enumerate(photos.class_names)}
+    names, rows = listing.first_labels or [""] * len(listing.names), photos.images.rows.tolist()  # type: ignore[union-attr]
+    first = photos.labels.new_tensor([number.get(tidy_label(names[row]), -1) for row in rows])
+    return first.where((first >= 0) | first.new_tensor(photos.verified).bool(), photos.labels)
 
 
 def _class_names(listing: Listing, names: list[str], rows: Sequence[int]) -> tuple[str, ...]:

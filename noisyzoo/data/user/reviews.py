@@ -8,6 +8,7 @@ from typing import Any
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import read_json, reading
+from noisyzoo.data.user.decisions import first_labels
 from noisyzoo.data.user.listing import UNLISTED, Listing, notes_about, printable
 from noisyzoo.data.user.locate import Folder
 from noisyzoo.data.walk import MAX_PHOTOS, too_many_photos
@@ -18,7 +19,7 @@ SAVE_AGAIN = "Save it again from the review page."
 
 NAME, SPLIT = re.compile(r"\S"), re.compile(r"\A(train|val|test)\Z")
 PHOTO_FIELDS = {"path": str, "label": NAME, "split": SPLIT, "verified": bool}
-ROW = PHOTO_FIELDS | {"given?": NAME, "verifiedAs?": NAME, "copyOf?": str, "size?": ([int], None)}
+ROW = PHOTO_FIELDS | {"given?": NAME, "first?": str, "verifiedAs?": NAME, "copyOf?": str, "size?": ([int], None)}
 CHOICES = {"photo": ("label", "drop", "open"), "copy": ("keep", "drop", "open"), "classes": ("merge", "keep", "open")}
 CHANGE: dict[str, Any] = {"about": str, "subject": str, "choice": str, "label?": NAME, "was?": str}
 CHANGE |= {"verified?": bool, "together?": str, "replaces?": [str]}
@@ -57,6 +58,7 @@ def list_review(path: Path, images: Path | None = None) -> Listing:
         notes=notes_about(findings),
         layout=f"the review file {path.name}",
         verified=verified,
+        first_labels=first_labels(review, photos),
         review=review,
     )
 

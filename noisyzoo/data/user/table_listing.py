@@ -43,6 +43,7 @@ class Entry(NamedTuple):
     split: str
     verified: bool
     annotator: str
+    first_label: str
 
 
 def list_table_file(path: Path, choices: Choices, *, split: str = "train", top: Path | None = None) -> Listing:
@@ -112,8 +113,9 @@ def _list_table(
     folder, names = _locate(columns, wanted, choices.images, usual, searched, table_split)
     verified = [False] * len(cells) if columns.verified is None else columns.read_answers(columns.verified)
     annotators = [""] * len(cells) if columns.annotator is None else table.column(columns.annotator)
+    firsts = [""] * len(cells) if columns.first_label is None else table.column(columns.first_label)
     entries = [
-        Entry(row, name, labels[row], splits[row], verified[row], annotators[row].strip())
+        Entry(row, name, labels[row], splits[row], verified[row], annotators[row].strip(), firsts[row])
         for row, name in zip(rows, names, strict=True)
     ]
     if columns.split is None and not table_split:
@@ -139,6 +141,7 @@ def _list_table(
         notes=notes_about(findings),
         layout=f"{table.name} ({columns.describe()}), with photos in {folder.root}",
         verified=None if columns.verified is None else [entry.verified for entry in entries],
+        first_labels=None if columns.first_label is None else [entry.first_label for entry in entries],
         votes=votes,
     )
 

@@ -19,15 +19,19 @@ export function samePhotoSet(first, second) {
   return equal.length > shared.length / 2 && second.classes.some((name) => classes.has(name));
 }
 
+/** @param {Review} review @returns {Photo[]} */
+const inOrderOfPaths = ({ data: { paths } }) => [...paths.keys()].sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1));
+
 /** The cleaned list, and what a later page needs to take any decision back. @param {Review} review */
 export function rowsOf(review) {
-  const { paths, sizes } = review.data;
+  const { paths, sizes, origins } = review.data;
   /** @type {{photos: Row[], dropped: Row[]}} */
   const rows = { photos: [], dropped: [] };
-  for (const photo of [...paths.keys()].sort((a, b) => +paths[a] - +paths[b] || (paths[a] < paths[b] ? -1 : 1))) {
+  for (const photo of inOrderOfPaths(review)) {
     const { label, verified, dropped } = review.outcomes[photo], given = review.firstLabels[photo], family = review.family(photo);
     const verifiedAs = review.decisions.history("photo", review.subjects[photo]).length ? review.verifiedAs.get(photo) : undefined;
-    const row = { path: paths[photo], label, split: review.split(photo), verified, ...(given !== label && { given }), ...(verifiedAs && { verifiedAs }) };
+    const before = { ...(given !== label && { given }), ...(photo in origins && { first: origins[photo] }), ...(verifiedAs && { verifiedAs }) };
+    const row = { path: paths[photo], label, split: review.split(photo), verified, ...before };
     const kept = dropped && family.length > 1 ? (family.find((each) => !review.outcomes[each].dropped) ?? family[0]) : undefined;
     rows[dropped ? "dropped" : "photos"].push(kept === undefined ? row : { ...row, copyOf: review.subjects[kept], size: sizes[photo] });
   }
@@ -115,8 +119,11 @@ function isPair(subject) {
 /** @param {Review} review @param {Settings} settings */
 export function correctedCsv(review, { folder }) {
   const root = review.data.root === null ? [] : [folder || review.data.root];
-  const header = ["path", "label", "split", ...root.map(() => "root"), "verified"];
-  const rows = rowsOf(review).photos.map(({ path, label, split, verified }) => [path, label, split, ...root, `${+verified}`]);
+  const header = ["path", "label", "split", ...root.map(() => "root"), "verified", "first_label"];
+  const rows = inOrderOfPaths(review).flatMap((photo) => {
+    const { label, verified, dropped } = review.outcomes[photo];
+    return dropped ? [] : [[review.data.paths[photo], label, review.split(photo), ...root, `${+verified}`, review.origin(photo)]];
+  });
   // Without the byte-order mark, Excel would not read it as UTF-8.
   return `\ufeff${[header, ...rows].map((row) => `${row.map(cell).join()}\r\n`).join("")}`;
 }

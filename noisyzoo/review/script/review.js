@@ -116,6 +116,11 @@ export class Review {
     return this.merged(this.unmergedGiven(photo));
   }
 
+  /** The label before any review, on a page or elsewhere. Empty if it is not known. @param {Photo} photo */
+  origin(photo) {
+    return this.merged(this.data.origins[photo] ?? (this.verifiedAs.has(photo) ? "" : this.firstLabels[photo]));
+  }
+
   /** The model's likeliest classes, best first. @param {Photo} photo */
   guesses(photo) {
     return [...new Set(this.#unmergedGuesses(photo).map(this.merged))];

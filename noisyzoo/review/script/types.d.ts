@@ -24,6 +24,8 @@ interface PageData extends Identity {
   given: number[];
   /** Where an earlier review changed the label or dropped the photo, the label that it had before. */
   firstLabels: Record<Photo, string>;
+  /** Where a table verified a label or gave a `first_label`, the label before any review. Empty if it is not known. */
+  origins: Record<Photo, string>;
   /** One letter a photo: t for train, v for val and e for test. */
   splits: string;
   /** In thousandths, or -1 where the label was not judged. */
@@ -119,6 +121,8 @@ interface Row {
   verified: boolean;
   /** The label before any decision, where that is another. */
   given?: string;
+  /** As in `origins`. */
+  first?: string;
   /** Of a decided photo: the label that the data had verified before. */
   verifiedAs?: string;
   /** Of a dropped near-copy: the subject that stands for its group. */
