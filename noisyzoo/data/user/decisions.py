@@ -52,7 +52,7 @@ def first_labels(review: Mapping[str, Any], rows: Sequence[Row]) -> list[str]:
 
     def first(row: Row) -> str:
         came_verified = "verifiedAs" in row or (row["verified"] and subject_of(row["path"], row["split"]) not in said)
-        name: str = row.get("first", "" if came_verified else row["given"] or row["label"])
+        name = str(row.get("first", "" if came_verified else row["given"] or row["label"]))
         return heirs.get(name, name)
 
     return [*map(first, with_given(review, rows))]
