@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from noisyzoo.recipes.factory import create_model
     from noisyzoo.runs.commands import compare, evaluate, fit, train
     from noisyzoo.scoring.label_scores import score_labels
+    from noisyzoo.scoring.spot_check import spot_check
     from noisyzoo.strategies import Batch, Strategy, create_strategy, list_strategies, register_strategy
     from noisyzoo.strategies.selection import smallest, weighted_mean
 
@@ -42,6 +43,7 @@ __all__ = [
     "register_strategy",
     "score_labels",
     "smallest",
+    "spot_check",
     "testing",
     "train",
     "weighted_mean",
@@ -53,6 +55,7 @@ _HOMES = {
     "data.photos": ("Indexed",),
     "recipes.factory": ("create_model",),
     "scoring.label_scores": ("score_labels",),
+    "scoring.spot_check": ("spot_check",),
     "losses": ("Loss", "create_loss", "list_losses", "register_loss"),
     "core.method": ("Task",),
     "strategies.selection": ("smallest", "weighted_mean"),
