@@ -18,7 +18,8 @@ def in_brief(metrics: dict[str, Any]) -> str:
 def summary(folder: Path, results: dict[str, Any], published: str = "") -> str:
     lines = [*_accuracy(results), *[f"Published for these settings: {published}"] * bool(published)]
     if "strays" in results:
-        lines += [*_labels(results), *_other_faults(results), f"Review them in {folder / 'report.html'}"]
+        lines += [*_labels(results), *_spot_checks(results), *_other_faults(results)]
+        lines += [f"Next: {_advice(results)}", f"Review them in {folder / 'report.html'}"]
     elif reason := results.get("labels_not_judged_because"):
         lines.append(f"No label is flagged. {reason}")
     else:
@@ -36,6 +37,9 @@ def _accuracy(results: dict[str, Any]) -> Iterator[str]:
         yield f"Test accuracy: {results['test_accuracy']:.{2 if last_ten else 1}f}%{last_ten}"
     if leaked := results.get("leaked_test_photos"):
         yield f"  Not counted, being near-copies of learnt photos: {leaked:,} of {results['test_samples']:,}"
+    if "corrected_test_accuracy" in results:
+        estimate, (low, high) = results["corrected_test_accuracy"], results["corrected_test_accuracy_range"]
+        yield f"  Corrected for wrong test labels: {estimate:.1f}% (90% interval: {low:.1f}% to {high:.1f}%)"
     if "holdout_accuracy" in results:
         yield f"Agreement with held-out labels: {results['holdout_accuracy']:.1f}%"
         yield "  The true accuracy is higher if their errors are random, and lower if a model like this one made them"
@@ -45,7 +49,20 @@ def _accuracy(results: dict[str, Any]) -> Iterator[str]:
 
 def _labels(results: dict[str, Any]) -> Iterator[str]:
     verified = f", and {results['verified']:,} are verified" * bool(results["verified"])
-    yield f"Suspect labels: {results['suspects']:,} of {results['scored_samples']:,}{verified}"
+    if results.get("labels_judged", True):
+        yield f"Suspect labels: {results['suspects']:,} of {results['scored_samples']:,}{verified}"
+        yield from _noise(results)
+    else:
+        yield f"Labels not judged: all {results['scored_samples']:,} are kept as given{verified}"
+        yield f"  {results['labels_not_judged_because']}"
+        yield "  The scores only rank the photos, and only a spot check can tell how many labels are wrong"
+    if doubtful := results.get("doubtful_test_labels"):
+        yield f"Doubtful test labels: {doubtful:,} of {results['test_samples']:,}, in test_labels.csv"
+    if annotators := results.get("annotators"):
+        yield f"Annotators: {annotators:,}, with their reliability in annotators.csv"
+
+
+def _noise(results: dict[str, Any]) -> Iterator[str]:
     rates, (low, high) = results["estimated_noise_by_class"], results["estimated_noise_range"]
     noisiest = [name for name in sorted(rates, key=rates.get, reverse=True)[:CLASSES_SHOWN] if rates[name] >= 0.005]
     highest = "; highest in " * bool(noisiest) + ", ".join(f"{name} {rates[name]:.0%}" for name in noisiest)
@@ -54,10 +71,25 @@ def _labels(results: dict[str, Any]) -> Iterator[str]:
         yield "  This estimate is unreliable; notes.txt says why"
     elif not results["suspects"] or high < 0.05:
         yield "  Wrong labels that the model believes, such as its own accepted suggestions, cannot be seen"
-    if doubtful := results.get("doubtful_test_labels"):
-        yield f"Doubtful test labels: {doubtful:,} of {results['test_samples']:,}, in test_labels.csv"
-    if annotators := results.get("annotators"):
-        yield f"Annotators: {annotators:,}, with their reliability in annotators.csv"
+
+
+def _spot_checks(results: dict[str, Any]) -> Iterator[str]:
+    for key, title in {"spot_check": "Wrong labels left", "test_spot_check": "Wrong test labels left"}.items():
+        if check := results.get(key):
+            about = int(check["left"] + 0.5)  # as the page rounds
+            yield f"{title}, by the spot check: about {about:,} (90% interval: {check['low']:,} to {check['high']:,})"
+            halving = f"; about {more:,} more would halve the interval" if (more := check["answers_to_halve"]) else ""
+            yield f"  {check['wrong']:,} of {check['answers']:,} answers found one{halving}"
+
+
+def _advice(results: dict[str, Any]) -> str:
+    """The first step of review/script/advice.js, on a page that has no decisions of its own yet."""
+    flagged = " and ".join(f"the {key}" for key in ("suspects", "strays") if results[key])
+    if flagged:
+        return f"review {flagged}, and then " + ("stop" if results.get("review_finished") else "do as the page advises")
+    if results.get("review_finished") or results["verified"] == results["scored_samples"]:
+        return "you can stop reviewing, since more looking would find few wrong labels"
+    return "go on with the next most doubtful photos, and then answer the spot check"
 
 
 def _other_faults(results: dict[str, Any]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Writes the page: its data, its style and its script in one file."""
 
 import base64
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,9 +22,11 @@ from noisyzoo.review.comparisons import TYPICAL, nearest_photos, trusted_by_clas
 from noisyzoo.review.earlier import dropped_rows, fitted_rows
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.pictures import sample_digests, thumbnails
+from noisyzoo.scoring.spot_check import spot_check
 
 MAX_GUESSES, MAX_NOTE_ITEMS = 4, 200
 SPLIT_LETTERS = {"train": "t", "val": "v", "test": "e"}
+ASKED_FIRST = 400  # of each list that has no end, these get thumbnails in turn with the findings
 CARDS_FIRST = 1_500  # these get their thumbnails before any comparison does
 
 
@@ -79,11 +82,11 @@ def _page_data(findings: Findings) -> dict[str, Any]:
 
     by_class = trusted_by_class(given, ~suspect & ~stray & (splits != "test"), len(classes))
     typical = [members[:TYPICAL].tolist() for members in by_class]
-    nearest = {}
+    doubtful, nearest = np.flatnonzero(~(suspect | stray | photos.verified) & (splits != "test")), {}
     if findings.features is not None:
         wanted = {
             photo: [label := int(given[photo]), *[each for each in guesses[photo].tolist() if 0 <= each != label][:1]]
-            for photo in np.flatnonzero(suspect | stray).tolist()
+            for photo in [*np.flatnonzero(suspect | stray).tolist(), *doubtful[:ASKED_FIRST].tolist()]
         }
         nearest = nearest_photos(findings.features[rows], groups, by_class, wanted)
 
@@ -94,10 +97,15 @@ def _page_data(findings: Findings) -> dict[str, Any]:
     if photos.sizes is not None:
         sizes |= {photo: photos.sizes[photo].tolist() for photo in chain(*copies) if photo not in dropped}
     views = [np.flatnonzero(suspect & (splits != "test")), np.flatnonzero(suspect & (splits == "test")), strays]
-    cards = [*(view.tolist() for view in views), [*chain(*copies)]]
+    doubts = np.nan_to_num(findings.scores[rows].astype(float)).clip(0, 1)
+    spot = spot_check([*doubts, *[1] * len(dropped)], verified=[*photos.verified, *[True] * len(dropped)])
+    asked = spot.order[~suspect[spot.order]]
+    endless = [doubtful, asked[splits[asked] != "test"], asked[splits[asked] == "test"]]
+    cards = [*(view.tolist() for view in views), [*chain(*copies)], *(view[:ASKED_FIRST].tolist() for view in endless)]
     order = _thumbnail_order(cards, typical, nearest, chain(dropped, range(len(rows))))
     scores = np.nan_to_num(1000 * findings.scores[rows].astype(float), nan=-1).round().astype(int)
-    rates = findings.results.get("estimated_noise_by_class", {})
+    judged, checked = findings.results.get("labels_judged", True), photos.review.get("spotCheck", {})
+    rates = findings.results.get("estimated_noise_by_class", {}) if judged else {}
     return {
         "id": f"{findings.photos.digest[:16]}-{len(photos.review.get('actions', ()))}",
         "classes": classes,
@@ -108,7 +116,8 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "firstLabels": {at: row["given"] for at, row in earlier.items() if row["given"]},
         "origins": _origins(photos, earlier),
         "splits": "".join(SPLIT_LETTERS[each] for each in chain(splits, (row["split"] for row in dropped.values()))),
-        "scores": scores.tolist() + [-1] * len(dropped),
+        "judged": judged,
+        "scores": np.where(judged, scores, -1).tolist() + [-1] * len(dropped),
         "guesses": guesses.ravel().tolist(),
         "guessesEach": guesses.shape[1],
         "suspects": np.flatnonzero(suspect).tolist(),
@@ -122,6 +131,12 @@ def _page_data(findings: Findings) -> dict[str, Any]:
         "typical": typical,
         "nearest": nearest,
         "thumbnails": dict(zip(order, thumbnails(photos, order, paths), strict=False)),
+        "spot": {
+            "id": hashlib.sha256(spot.keys.tobytes()).hexdigest()[:8],
+            "keys": spot.keys.tolist(),
+            "weights": spot.weights.tolist(),
+        },
+        "earlierCheck": checked.get("train") if checked.get("stop") else None,
         "actions": photos.review.get("actions", []),
         "fit": photos.review.get("fit"),
         "plugins": photos.review.get("plugins", ""),

@@ -17,6 +17,7 @@ from noisyzoo.reports.labels import write_labels
 from noisyzoo.review.earlier import kept_apart, open_copies
 from noisyzoo.review.findings import Findings
 from noisyzoo.review.page import write_review_page
+from noisyzoo.review.spot_results import spot_results
 from noisyzoo.runs.audit import Audit
 from noisyzoo.scoring.judge import MIN_CLASS_SIZE
 
@@ -42,6 +43,7 @@ def audit_results(audit: Audit) -> dict[str, Any]:
         "kept_copy_groups": len(photos.copies()) - len(copies),
         "look_alike_classes": _look_alikes(audit),
     }
+    results |= spot_results(photos.review)
     results |= {"doubtful_test_labels": int(suspect[test].sum())} if len(test) else {}
     return results | ({"annotators": len(audit.annotators)} if audit.annotators else {})
 

@@ -6,7 +6,7 @@ export const CLASSES = ["cat", "dog", "fox"];
 
 /** Nine photos: 0 to 2 are suspect, 3 to 5 are copies, and 6 has leaked into the test photo 8. */
 export function pageData(changes = {}) {
-  const given = changes.given ?? [0, 1, 2, 0, 0, 1, 2, 1, 2];
+  const given = changes.given ?? [0, 1, 2, 0, 0, 1, 2, 1, 2], keys = [...given.keys()], draw = random(given.length);
   return {
     id: "first", name: "pets", root: "/pets", folders: [], classes: CLASSES, sample: { "0.png": "a", "1.png": "b", "2.png": "c" }, exported: "",
     paths: given.map((_, photo) => `${photo}.png`), given, splits: "tttttttve",
@@ -14,6 +14,7 @@ export function pageData(changes = {}) {
     guesses: given.flatMap((label) => [(label + 1) % 3, label, (label + 2) % 3]), guessesEach: 3,
     suspects: [0, 1, 2], verified: [], verifiedAs: {}, strays: [], groups: [[5, 4, 3], [8, 6]], lookAlikes: [[0, 1], [1, 2]],
     noise: [], typical: [], nearest: {}, thumbnails: {}, actions: [], firstLabels: {}, origins: {}, sizes: {}, fit: null, plugins: "",
+    judged: true, earlierCheck: null, spot: { id: changes.id ?? "first", keys: keys.map(() => (1 + draw(9999)) / 10000), weights: keys.map(() => 1) },
     ...changes,
   };
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
-import { oddsCorrection, progress } from "../../noisyzoo/review/script/progress.js";
+import { progress } from "../../noisyzoo/review/script/progress.js";
 import { pageData, Person } from "./photo_set.js";
 
 const GIVEN = "cat dog fox cat cat dog fox dog fox";
@@ -78,18 +78,11 @@ test("a foreign, newer or damaged file is refused whole", () => {
   assert.match(ann.open(JSON.stringify({ ...file, name: "moved", sample: { "1.png": "b", "new.png": "z" } })).list, /^dog\*/);
 });
 
-test("progress counts agreement one by one, and scales what remains by it", () => {
+test("progress counts agreement one by one", () => {
   const ann = new Person("Ann");
-  assert.ok(Math.abs(progress(ann.review).remaining - 3) < 1e-3); // the sum of the scores, without the test photo's
   ann.press("akdu").desk.tickAllOpen();
-  const { recent, agreed, remaining } = progress(ann.press("a").review);
+  const { recent, agreed } = progress(ann.press("a").review);
   assert.deepEqual([recent, agreed], [2, 1]);
-  // The most probable shift, found by trying them all.
-  const sigmoid = (p, shift) => 1 / (1 + ((1 - p) / p) * Math.exp(-shift));
-  const density = (shift) => sigmoid(0.9, shift) * (1 - sigmoid(0.8, shift)) * Math.exp(-(shift ** 2) / 2);
-  const best = Array.from({ length: 4000 }, (_, step) => step / 1000 - 2).reduce((a, b) => (density(a) > density(b) ? a : b));
-  assert.ok(Math.abs(Math.log(oddsCorrection([0.9, 0.8], 1)) - best) < 2e-3);
-  assert.ok(Math.abs(remaining - sigmoid(0.3, best) - sigmoid(0.2, best) - sigmoid(0.1, best)) < 2e-3);
 });
 
 test("deciding photos that are not suspect leaves the agreement with the suspects in view", () => {

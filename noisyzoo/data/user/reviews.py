@@ -3,6 +3,7 @@
 import json
 import re
 import reprlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,30 @@ FORMAT, VERSION = "noisyzoo-review", 1
 MAX_BYTES = 500_000_000
 SAVE_AGAIN = "Save it again from the review page."
 
+
+@dataclass(frozen=True)
+class Between:
+    low: float
+    high: float
+
+
 NAME, SPLIT = re.compile(r"\S"), re.compile(r"\A(train|val|test)\Z")
 PHOTO_FIELDS = {"path": str, "label": NAME, "split": SPLIT, "verified": bool}
 ROW = PHOTO_FIELDS | {"given?": NAME, "first?": str, "verifiedAs?": NAME, "copyOf?": str, "size?": ([int], None)}
 CHOICES = {"photo": ("label", "drop", "open"), "copy": ("keep", "drop", "open"), "classes": ("merge", "keep", "open")}
 CHANGE: dict[str, Any] = {"about": str, "subject": str, "choice": str, "label?": NAME, "was?": str}
-CHANGE |= {"verified?": bool, "together?": str, "replaces?": [str]}
+CHANGE |= {"verified?": bool, "together?": str, "asked?": str, "spot?": str, "replaces?": [str]}
 ACTION: dict[str, Any] = {"id": str, "by": str, "time": str, "changes": [CHANGE]}
 ACTION |= {"bulk?": bool, "undoes?": str, "revives?": str, "saw?": [str]}
 FIT: dict[str, Any] = {"model?": (NAME, None), "image_size?": (int, None), "strategy?": (NAME, None)}
 FIT |= {"epochs?": (int, None), "overrides?": dict}
+COUNT, CHANCE = Between(0, 2 * MAX_PHOTOS), Between(1e-12, 1)
+ESTIMATE: dict[str, Any] = dict.fromkeys(("left", "low", "high", "unchecked", "answers", "wrong"), COUNT)
+ESTIMATE |= {"answersToHalve": COUNT}
+SAMPLE = {"found": [{"path": str, "chance": CHANCE, "label": str}], "waiting": [{"path": str, "chance": CHANCE}]}
+SPOT_CHECK = {"train?": ESTIMATE, "test?": ESTIMATE | SAMPLE, "stop": bool}
 REVIEW: dict[str, Any] = {"name": str, "classes?": [str], "exported?": str, "fit?": (FIT, None), "disputed": [str]}
-REVIEW |= {"photos": [ROW], "dropped?": [ROW], "actions": [ACTION]}
+REVIEW |= {"photos": [ROW], "dropped?": [ROW], "actions": [ACTION], "spotCheck?": SPOT_CHECK}
 
 
 def is_review(path: Path) -> bool:
@@ -77,7 +90,7 @@ def read_review(path: Path) -> dict[str, Any]:
         for action in review["actions"]:
             if not all(map(_is_change, action["changes"])):
                 raise ValueError(f"the decision {action['id']!r} is none that a page makes")
-        handed_on = [review.get(key) for key in ("fit", "dropped", "actions")]
+        handed_on = [review.get(key) for key in ("fit", "dropped", "actions", "spotCheck")]
         json.dumps(handed_on, allow_nan=False, ensure_ascii=False).encode()  # Python reads more than browsers do
     if len(review["photos"]) > MAX_PHOTOS:
         raise too_many_photos(path)
@@ -87,8 +100,8 @@ def read_review(path: Path) -> dict[str, Any]:
 
 
 def _fault(value: Any, shape: Any) -> str:
-    """Where a value departs from a shape, which is a type, a pattern, `[shape]`, `(shape, None)` where null will do,
-    or a dictionary of shapes in which `?` marks the keys that may be missing.
+    """Where a value departs from a shape, which is a type, a pattern, `Between`, `[shape]`, `(shape, None)` where null
+    will do, or a dictionary of shapes in which `?` marks the keys that may be missing.
     """
     if isinstance(shape, tuple):
         return "" if value is None else _fault(value, shape[0])
@@ -100,7 +113,12 @@ def _fault(value: Any, shape: Any) -> str:
             if fault := _fault(value[key], part) if key in value else " is missing" * (key == name):
                 return f".{key}{fault}"
         return ""
-    fits = isinstance(value, str) and shape.search(value) if isinstance(shape, re.Pattern) else type(value) is shape
+    if isinstance(shape, Between):
+        fits = type(value) in (int, float) and shape.low <= value <= shape.high
+    elif isinstance(shape, re.Pattern):
+        fits = isinstance(value, str) and bool(shape.search(value))
+    else:
+        fits = type(value) is shape
     return "" if fits else f" cannot be {reprlib.repr(value)}"
 
 

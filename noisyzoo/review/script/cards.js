@@ -1,5 +1,5 @@
 // The grid. It holds one page of cards, so that a key costs the same however many photos there are.
-import { choicesFor, stateOf } from "./choices.js";
+import { choicesFor, isQuestion, stateOf } from "./choices.js";
 import { $, $button, element } from "./dom.js";
 import { opinionsOn } from "./sides.js";
 import { counted, doubt, number } from "./words.js";
@@ -79,8 +79,8 @@ export class Cards {
     const look = JSON.stringify([state, lines, choices]);
     if (card.dataset.look === look) return;
     Object.assign(card.dataset, { state, look });
-    const score = item.kind === "label" ? review.data.scores[item.photo] : -1;
-    badge.textContent = STATE_NAMES[state] || ("photo" in item && review.strays.has(item.photo) ? "stray" : score < 0 ? "" : doubt(score));
+    const score = item.kind === "label" || item.kind === "check" ? review.data.scores[item.photo] : -1;
+    badge.textContent = STATE_NAMES[state] || ("photo" in item && item.kind !== "spot" && review.strays.has(item.photo) ? "stray" : score < 0 ? "" : doubt(score));
     body.replaceChildren(
       ...lines.map(([caption, text]) => element("p", { className: caption }, element("span", {}, caption), element("b", {}, text))),
       element("div", { className: "actions" }, ...choices.map(({ key, short = "", chosen }) =>
@@ -109,6 +109,7 @@ function captions(review, item) {
     const said = new Set([...held, ...opposed].map(({ change }) => change.label ?? change.choice));
     return said.size ? [given, ["said", [...said].join(", ")]] : [given];
   }
+  if (isQuestion(item)) return [["given", review.asked(photo)], ...(stateOf(review, item) === "change" ? [now] : [])];
   // A card that offers Accept shows the label that it gives.
   const suggestion = review.suggestion(photo), suggested = suggestion && suggestion !== label ? [["suggested", suggestion]] : [];
   return state !== "change" ? [given, ...suggested] : suggested.length ? [now, ...suggested] : [given, now];

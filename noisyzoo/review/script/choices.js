@@ -7,7 +7,11 @@ import { sideChoices } from "./sides.js";
 
 /** @param {Review} review @param {Item} item @returns {State} */
 export function stateOf(review, item) {
-  if ("photo" in item) return review.outcomes[item.photo].state;
+  if ("photo" in item) {
+    const { state, label, dropped } = review.outcomes[item.photo];
+    if (!isQuestion(item) || state === "disputed") return state;
+    return !review.isSettled(item.photo) ? "open" : dropped ? "drop" : label === review.asked(item.photo) ? "keep" : "change";
+  }
   if ("names" in item) return review.pairState(item.names);
   if (review.contested.has(item)) return "disputed";
   const left = item.photos.filter((photo) => !review.outcomes[photo].dropped);
@@ -17,6 +21,9 @@ export function stateOf(review, item) {
   const [first, ...others] = left.map((photo) => review.opinions("copy", photo).map(keptWith));
   return first.some((mark) => others.every((marks) => marks.includes(mark))) ? "keep" : "open";
 }
+
+/** @param {Item} item */
+export const isQuestion = ({ kind }) => kind === "check" || kind === "spot";
 
 /** @param {State} state */
 export const needsDecision = (state) => state === "open" || state === "disputed";
@@ -31,7 +38,7 @@ export function inQuestion(review, item) {
 export function choicesFor(review, item) {
   const asked = inQuestion(review, item), sides = stateOf(review, asked) === "disputed" ? sideChoices(review, asked) : [];
   if (asked !== item) return sides;
-  const choices = "photo" in item ? photoChoices(review, item.photo, item.kind)
+  const choices = "photo" in item ? (isQuestion(item) ? answerChoices(review, item) : photoChoices(review, item.photo, item.kind))
     : "names" in item ? pairChoices(review, item.names)
     : groupChoices(review, item);
   const reopening = reopenChanges(review, item);
@@ -94,6 +101,25 @@ function photoChoices(review, photo, kind) {
     { key: "l", text: "Label…", many: "Label", picks: true, changes: labelling },
     ...numbered.map((name, place) => ({ key: `${place + 1}`, text: name, changes: () => labelling(name) })),
   ];
+}
+
+/** The spot check offers the classes in their usual order, or only in the picker, so that no answer is suggested.
+ * @param {Review} review @param {Item & {photo: Photo}} item @returns {Choice[]} */
+function answerChoices(review, item) {
+  const { photo, kind } = item, asked = review.asked(photo), state = stateOf(review, item);
+  const [, drop, label] = photoChoices(review, photo, kind), mark = { asked, ...(kind === "spot" && { spot: review.data.spot.id }) };
+  const numbered = kind === "check" ? review.guesses(photo) : review.classNames.size > 9 ? [] : review.classes();
+  /** @type {Choice[]} */
+  const choices = [
+    { key: "k", text: `Keep as ${asked}`, short: "Keep", chosen: state === "keep", changes: () => label.changes(asked, false) },
+    drop,
+    { ...label, short: "Label…" },
+    ...numbered.map((name, place) => ({ key: `${place + 1}`, text: name, changes: () => label.changes(name, false) })),
+  ];
+  return choices.map((choice) => ({
+    ...choice,
+    changes: (name) => choice.changes(name, false).map((change) => (change.about === "photo" ? { ...change, ...mark } : change)),
+  }));
 }
 
 /** @param {Review} review @param {Group} group @returns {Choice[]} */

@@ -30,7 +30,7 @@ export function connectControls(desk, screen, pictures) {
     if (!choice || choice.idle) return;
     const decide = (label = "") => act(() => tell("Done", desk.decide(choice, { label, advance: !alone })), { focus, reveal: !alone });
     if (!choice.picks) return decide();
-    const likeliest = desk.ticked.size || !item ? [] : photosOf(item).flatMap((photo) => review.guesses(photo));
+    const likeliest = desk.ticked.size || !item || item.kind === "spot" ? [] : photosOf(item).flatMap((photo) => review.guesses(photo));
     pick(choice.text, [...new Set([...likeliest, ...review.classes()])], decide);
   }
 
@@ -114,9 +114,9 @@ export function connectControls(desk, screen, pictures) {
     const button = /** @type {HTMLElement} */ (target).closest("button");
     if (button) choose(button.name, { focus: detail > 0 });
   };
-  $("views").onclick = $("evidence").onclick = ({ target }) => {
+  $("views").onclick = $("evidence").onclick = $("guide").onclick = $("next-step").onclick = ({ target }) => {
     const name = /** @type {HTMLElement} */ (target).closest("button")?.name, view = desk.views.find(({ id }) => id === name);
-    if (view) act(() => desk.show(view)); else if (name === "save") $("save").click();
+    if (view) act(() => desk.show(view)); else if (name === "save" || name === "stop") $("save").click();
   };
 
   $input("search").oninput = () => act(() => desk.show(everyPhoto, { search: $input("search").value }), { reveal: false });

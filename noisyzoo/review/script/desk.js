@@ -1,4 +1,5 @@
 // Where the person is: the view, its filters, the selected and ticked cards, and what a key would decide.
+import { advise } from "./advice.js";
 import { bulkChoices } from "./bulk.js";
 import { choicesFor, needsDecision, stateOf } from "./choices.js";
 import { opening } from "./opening.js";
@@ -25,7 +26,8 @@ export class Desk {
     this.#onEntries = onEntries;
     this.views = makeViews(review);
     this.view = this.views[0];
-    this.show(this.views.find((view) => this.openIn(view)) ?? this.views.find((view) => view.items().length) ?? this.view);
+    const { step } = advise(review);
+    this.show(this.views.find((view) => this.openIn(view)) ?? this.views.find(({ id }) => id === step) ?? this.views.find((view) => view.items().length) ?? this.view);
   }
 
   /** @returns {Item | undefined} */
@@ -44,7 +46,7 @@ export class Desk {
 
   /** How many of its cards wait for a decision. @param {View} view */
   openIn(view) {
-    return view.id === "all" ? 0 : view.items().filter((item) => needsDecision(stateOf(this.review, item))).length;
+    return view.id === "all" || view.endless ? 0 : view.items().filter((item) => needsDecision(stateOf(this.review, item))).length;
   }
 
   /** @param {View} view @param {Filter} filter */
@@ -57,18 +59,19 @@ export class Desk {
   /** @param {number} place @param {boolean} ticking whether to tick every card on the way */
   moveTo(place, ticking = false) {
     const to = Math.max(0, Math.min(place, this.items.length - 1));
-    if (ticking) this.ticked = new Set([...this.ticked, ...this.items.slice(Math.min(this.at, to), Math.max(this.at, to) + 1)]);
+    if (ticking && !this.view.endless) this.ticked = new Set([...this.ticked, ...this.items.slice(Math.min(this.at, to), Math.max(this.at, to) + 1)]);
     this.at = to;
   }
 
   toggleTick() {
     const ticked = new Set(this.ticked);
-    if (this.selected && !ticked.delete(this.selected)) ticked.add(this.selected);
+    if (this.selected && !this.view.endless && !ticked.delete(this.selected)) ticked.add(this.selected);
     this.ticked = ticked;
   }
 
   /** Leaves out what has been decided or disputed, which a decision in bulk would overrule unseen. */
   tickAllOpen() {
+    if (this.view.endless) return;
     const open = this.view.id === "disputes" ? "disputed" : "open";
     this.ticked = new Set(this.items.filter((item) => stateOf(this.review, item) === open));
   }
@@ -94,7 +97,8 @@ export class Desk {
     if (changes.length) this.#record(this.review.decision(changes, choice.bulk ? { bulk: true } : {}), done);
     if (done) this.untick();
     else if (this.selected && this.ticked.has(this.selected)) this.toggleTick();
-    if (advance && choice.key !== "r") this.at = this.view.id !== "all" ? this.#nextOpen(at) : done ? at : at + 1;
+    // The answers of a spot check count only up to the first gap, so it comes back to a photo that was skipped.
+    if (advance && choice.key !== "r") this.at = this.view.id !== "all" ? this.#nextOpen(this.view.spot ? 0 : at) : done ? at : at + 1;
     return done;
   }
 

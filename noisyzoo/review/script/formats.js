@@ -1,4 +1,5 @@
 // The review file, which data/user/reviews.py also reads, and the CSV.
+import { advise, wrongLabelsLeft } from "./advice.js";
 import { UNNAMED } from "./opening.js";
 /** @import { Review } from "./review.js" */
 
@@ -38,10 +39,16 @@ export function rowsOf(review) {
   return rows;
 }
 
+/** @param {Review} review */
+function spotChecks(review) {
+  const { estimate } = review.testSpot.survey;
+  return { train: wrongLabelsLeft(review), test: estimate.answers ? { ...estimate, ...review.testSpot.chances() } : undefined, stop: advise(review).step === "stop" };
+}
+
 /** @param {Review} review @param {Settings} settings */
 export function reviewFile(review, { person, folder }) {
   const { name, root, classes, sample, exported, paths, fit } = review.data;
-  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, exported, fit };
+  const head = { format: FORMAT, version: VERSION, name, root: folder || root, classes, sample, exported, fit, spotCheck: spotChecks(review) };
   const lists = {
     disputed: paths.filter((_, photo) => review.outcomes[photo].state === "disputed"),
     ...rowsOf(review),
@@ -100,8 +107,8 @@ function isAction(action) {
 
 /** @param {any} change */
 function isChange(change) {
-  const { about, subject, choice, label, was = "", verified = false, together = "", replaces = [] } = change ?? {};
-  if (!(areTexts([about, subject, was, together]) && Object.hasOwn(CHOICES, about) && CHOICES[about].includes(choice))) return false;
+  const { about, subject, choice, label, was = "", verified = false, together = "", asked = "", spot = "", replaces = [] } = change ?? {};
+  if (!(areTexts([about, subject, was, together, asked, spot]) && Object.hasOwn(CHOICES, about) && CHOICES[about].includes(choice))) return false;
   const named = ["label", "merge"].includes(choice) ? isText(label) && label.trim() !== "" : label === undefined;
   return named && typeof verified === "boolean" && areTexts(replaces) && (about !== "classes" || isPair(subject));
 }

@@ -1,6 +1,6 @@
 // The selected card, large: its photos, what to compare them with, and its choices.
 import { STATE_NAMES, typicalOf } from "./cards.js";
-import { inQuestion, stateOf } from "./choices.js";
+import { inQuestion, isQuestion, stateOf } from "./choices.js";
 import { $, element, redraw } from "./dom.js";
 import { ending } from "./ending.js";
 import { opinionsOn, photosOf } from "./sides.js";
@@ -52,9 +52,9 @@ export class Inspector {
     return element("button", { ...properties, title: `Open ${this.#review.data.paths[photo]} at full size` }, this.#pictures.draw(photo, { sharp }));
   }
 
-  /** @param {string} caption @param {string} name @param {Photo} photo */
-  #comparison(caption, name, photo) {
-    const { data } = this.#review, nearest = data.nearest[photo]?.[data.classes.indexOf(name)];
+  /** @param {string} caption @param {string} name @param {Item & {photo: Photo}} item */
+  #comparison(caption, name, { kind, photo }) {
+    const { data } = this.#review, nearest = kind === "spot" ? undefined : data.nearest[photo]?.[data.classes.indexOf(name)];
     const photos = nearest ?? typicalOf(this.#review, name).filter((each) => each !== photo);
     return element("section", { className: "comparison" },
       element("h2", {}, `${caption} `, element("b", {}, name), element("small", {}, nearest ? "nearest photos" : "typical photos")),
@@ -63,14 +63,15 @@ export class Inspector {
 
   /** @param {Item & {photo: Photo}} item */
   #photo(item) {
-    const review = this.#review, { photo } = item, { state, label, verified } = review.outcomes[photo], score = review.data.scores[photo];
-    const given = review.given(photo), suggestion = review.suggestion(photo), family = review.family(photo);
+    const review = this.#review, { photo } = item, { label, verified } = review.outcomes[photo], state = stateOf(review, item);
+    const blind = item.kind === "spot", score = review.data.scores[photo];
+    const given = isQuestion(item) ? review.asked(photo) : review.given(photo), suggestion = blind ? undefined : review.suggestion(photo), family = review.family(photo);
     const said = state === "disputed" ? review.opinions("photo", photo).flatMap(({ change }) => change.label ?? []) : [];
-    const other = [...said, suggestion ?? label, ...review.guesses(photo)].find((name) => name !== given);
+    const other = [...said, suggestion ?? label, ...(blind ? [] : review.guesses(photo))].find((name) => name !== given);
     const caption = state === "change" && other === label ? "now" : other === suggestion ? "suggested" : "or";
     const facts = [
       review.split(photo),
-      review.strays.has(photo) ? "stray" : score >= 0 && `${doubt(score)} likely to be wrong`,
+      !blind && (review.strays.has(photo) ? "stray" : score >= 0 && `${doubt(score)} likely to be wrong`),
       family.length > 1 && `${family.filter((each) => !review.outcomes[each].dropped).length} of ${family.length} near-copies left`,
       state === "change" ? `changed to ${label}` : STATE_NAMES[state],
       (state === "keep" || state === "change") && (verified ? "verified" : "in bulk"),
@@ -80,7 +81,7 @@ export class Inspector {
       element("p", { className: "facts" }, element("code", { id: "path" }, review.data.paths[photo]), facts.filter(Boolean).join(" · ")),
       ...(state === "disputed" ? [opinionList(review, item, review.changedElsewhere(photo) ? [`The data now says ${given}`] : [])] : []),
       ...(this.#desk.ticked.size ? [] : [element("div", { className: "comparisons" },
-        this.#comparison("given", given, photo), ...(other ? [this.#comparison(caption, other, photo)] : []))]),
+        this.#comparison("given", given, item), ...(other ? [this.#comparison(caption, other, item)] : []))]),
     ];
   }
 

@@ -64,7 +64,7 @@ export function drawOverview(review, onFilter) {
   $("classes").append(...classRows());
   $("confusions").append(...(asMatrix ? [matrix()] : pairRows()));
   $("confusions-hint").textContent = asMatrix ? "Rows: given. Columns: suggested."
-    : pairs.size ? "The commonest, given → suggested." : "No label is suspect.";
+    : pairs.size ? "The commonest, given → suggested." : review.data.judged ? "No label is suspect." : "The labels were not judged.";
 }
 
 /** @param {string} words */

@@ -1,6 +1,7 @@
 // What the decisions mean for the photos of this page.
 import { isDrop, keptWith, merging, weighPairs, weighPhotos } from "./agreement.js";
 import { Decisions } from "./decisions.js";
+import { SpotCheck } from "./spot.js";
 
 /** @type {Record<string, string>} */
 const SPLITS = { t: "train", v: "val", e: "test" };
@@ -46,6 +47,8 @@ export class Review {
     }
     for (const [photo, label] of Object.entries(data.verifiedAs)) this.verifiedAs.set(+photo, label);
     this.#settle(this.subjects.keys());
+    this.spot = new SpotCheck(this, false);
+    this.testSpot = new SpotCheck(this, true);
   }
 
   /** @param {Action[]} entries @returns {Action[]} those that were new */
@@ -86,6 +89,30 @@ export class Review {
   /** @param {Photo} photo */
   isFlagged(photo) {
     return this.suspects.has(photo) || this.strays.has(photo);
+  }
+
+  /** Whether its label needs no look. One that was given in bulk still does. @param {Photo} photo */
+  isSettled(photo) {
+    return this.outcomes[photo].verified || this.outcomes[photo].dropped;
+  }
+
+  /** @param {Photo} photo */
+  differsFromFit(photo) {
+    const { label, dropped } = this.outcomes[photo];
+    return this.isFitted(photo) && (dropped || label !== this.#fittedLabel(photo));
+  }
+
+  /** The answers since the fit to "Is this label right?", whatever was decided after them. @param {Photo} photo */
+  questions(photo) {
+    return this.decisions.history("photo", this.subjects[photo])
+      .filter(({ change, action }) => change.asked && !this.#fitted.has(action.id) && !this.decisions.isUndone(action)).map(({ change }) => change);
+  }
+
+  /** The label that this question is about. @param {Photo} photo */
+  asked(photo) {
+    if (!this.isSettled(photo)) return this.outcomes[photo].label;
+    const asked = this.questions(photo).at(-1)?.asked;
+    return asked === undefined ? this.#fittedLabel(photo) : this.merged(asked);
   }
 
   /** @param {Photo} photo */
@@ -207,6 +234,11 @@ export class Review {
     const group = across === undefined ? { kind: "copies", photos } : { kind: "leak", photos: [...new Set([deciding[0], across, ...photos])] };
     for (const photo of photos) this.#groupOf.set(photo, group);
     return group;
+  }
+
+  /** @param {Photo} photo */
+  #fittedLabel(photo) {
+    return this.merged(this.data.classes[this.data.given[photo]] ?? this.firstLabels[photo]);
   }
 
   /** @param {Photo} photo */

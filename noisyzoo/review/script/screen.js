@@ -1,9 +1,11 @@
 // Draws the whole page from the desk.
+import { advise, wrongLabelsLeft } from "./advice.js";
 import { Cards } from "./cards.js";
 import { $, $button, $input, element, redraw } from "./dom.js";
+import { guide } from "./ending.js";
 import { Inspector } from "./inspector.js";
 import { progress } from "./progress.js";
-import { counted, number } from "./words.js";
+import { counted, number, wrongLeft } from "./words.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Pictures } from "./pictures.js" */
 /** @import { View } from "./views.js" */
@@ -65,7 +67,7 @@ export class Screen {
     redraw($("views"), ...this.views().map((view) => {
       const open = this.#desk.openIn(view);
       const count = view.id === "all" ? number(view.items().length) : open ? `${number(open)} left` : "done";
-      return element("button", { name: view.id, ariaCurrent: `${view === current}` }, view.title, " ", element("small", {}, count));
+      return element("button", { name: view.id, ariaCurrent: `${view === current}` }, view.title, ...(view.endless ? [] : [" ", element("small", {}, count)]));
     }));
   }
 
@@ -80,13 +82,16 @@ export class Screen {
     Object.assign($button("undo"), { disabled: !undoable, title: `Undo ${undoable?.local?.done || "the last decision"} (U)` });
     $("advice").textContent = view.advice;
     document.body.dataset.view = view.id;
+    document.body.classList.toggle("endless", Boolean(view.endless));
     document.body.classList.toggle("ticking", ticked.size > 0);
   }
 
   #drawProgress() {
-    const { tally, remaining, recent, agreed } = progress(this.#desk.review);
+    const { review, view } = this.#desk, { tally, recent, agreed } = progress(review), advice = advise(review), left = wrongLabelsLeft(review);
     $("tally").textContent = `${number(tally.change)} relabelled, ${number(tally.keep)} kept, ${number(tally.drop)} dropped.`;
     $("agreement").textContent = recent ? `You agreed with ${agreed} of the last ${counted(recent, "suspect")}.` : "";
-    $("remaining").textContent = `About ${counted(remaining, "wrong label")} left that the model can find.`;
+    $("remaining").textContent = left ? wrongLeft(left) : "";
+    Object.assign($button("next-step"), { name: advice.step, textContent: `Next: ${advice.action}`, title: advice.why });
+    redraw($("guide"), ...(view.endless ? guide(this.#desk, advice) : []));
   }
 }

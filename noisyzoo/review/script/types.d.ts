@@ -28,6 +28,8 @@ interface PageData extends Identity {
   origins: Record<Photo, string>;
   /** One letter a photo: t for train, v for val and e for test. */
   splits: string;
+  /** False where the judge is not trusted, and only ranks the photos. */
+  judged: boolean;
   /** In thousandths, or -1 where the label was not judged. */
   scores: number[];
   /** `guessesEach` classes for each photo in turn, padded with -1. */
@@ -46,12 +48,43 @@ interface PageData extends Identity {
   typical: Photo[][];
   nearest: Record<Photo, Record<number, Photo[]>>;
   thumbnails: Record<Photo, string>;
+  spot: Draw;
+  /** The spot check after which an earlier page advised to stop. */
+  earlierCheck: Estimate | null;
   /** The decisions of the review file that `fit` was given. */
   actions: Action[];
   /** The model and its settings, which the review file hands to the next fit. */
   fit: object | null;
   /** The flags that the next fit needs besides, quoted for a shell. */
   plugins: string;
+}
+
+/** The spot check asks in the order of the keys. A photo is in it with the chance of its weight times the next key. */
+interface Draw {
+  id: string;
+  keys: number[];
+  weights: number[];
+}
+
+/** "known" was decided outside the spot check. */
+type Answer = "open" | "known" | "right" | "wrong";
+
+/** As `SpotEstimate` in scoring/spot_check.py. */
+interface Estimate {
+  left: number;
+  low: number;
+  high: number;
+  unchecked: number;
+  answers: number;
+  wrong: number;
+  answersToHalve: number;
+}
+
+interface Advice {
+  /** A view, unless it is "save" or "stop". */
+  step: "suspects" | "strays" | "save" | "next" | "spot" | "stop";
+  action: string;
+  why: string;
 }
 
 /** A photo's label, whether a near-copy stays, or whether two classes are one. */
@@ -67,6 +100,10 @@ interface Change {
   was?: string;
   /** Whether the label is verified. Unless this says otherwise, one that was not given in bulk is. */
   verified?: boolean;
+  /** The label of which the page asked whether it is right. */
+  asked?: string;
+  /** The draw of the spot check that asked it. */
+  spot?: string;
   /** Copies that were kept as different photos share this mark. */
   together?: string;
   /** The actions on this subject that the person could see, and so overruled. */
@@ -142,9 +179,9 @@ interface Filter {
   state?: string;
 }
 
-/** What one card stands for. */
+/** What one card stands for. "check" and "spot" ask whether the present label is right, and "spot" hides what the model thinks. */
 type Item =
-  | { kind: "label" | "stray" | "dispute"; photo: Photo }
+  | { kind: "label" | "stray" | "dispute" | "check" | "spot"; photo: Photo }
   | Group
   | { kind: "classes"; names: string[] };
 

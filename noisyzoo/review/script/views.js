@@ -1,10 +1,20 @@
 // The lists that a person works through: one for each kind of fault, and one of every photo.
+import { nextDoubtful } from "./advice.js";
 import { inQuestion, needsDecision, stateOf } from "./choices.js";
 import { pairSubject } from "./review.js";
 import { photosOf } from "./sides.js";
 /** @import { Review } from "./review.js" */
+/** @import { SpotCheck } from "./spot.js" */
 
-/** @typedef {{id: string, title: string, advice: string, items(): Item[]}} View */
+/**
+ * @typedef {object} View
+ * @property {string} id
+ * @property {string} title
+ * @property {string} advice
+ * @property {() => Item[]} items
+ * @property {boolean} [endless] Nobody is expected to reach its end, and its cards are decided one by one.
+ * @property {SpotCheck} [spot]
+ */
 
 /** @type {Record<string, (state: State) => boolean>} */
 export const STATE_FILTERS = {
@@ -17,10 +27,15 @@ export const STATE_FILTERS = {
 /** @param {Review} review @returns {View[]} */
 export function makeViews(review) {
   const { data } = review;
-  /** @param {Photo[]} photos @param {"label" | "stray"} kind */
+  /** @param {Photo[]} photos @param {"label" | "stray" | "check"} kind */
   const ofPhotos = (photos, kind) => {
     const items = photos.map((photo) => ({ kind, photo }));
     return () => items;
+  };
+  /** @param {SpotCheck} spot */
+  const ofSpotCheck = (spot) => {
+    const items = spot.order.map((photo) => ({ kind: /** @type {const} */ ("spot"), photo }));
+    return { spot, endless: true, items: () => items.filter(({ photo }) => spot.answerOf(photo) !== "known") };
   };
   /** @param {Group} group */
   const conflicting = ({ photos }) => photos.some((photo) => review.firstLabels[photo] !== review.firstLabels[photos[0]]);
@@ -82,6 +97,26 @@ export function makeViews(review) {
       title: "Disagreements",
       advice: "These were decided in different ways. What this page had first holds until you settle them.",
       items: disputes,
+    },
+    {
+      id: "next",
+      title: "Next most doubtful",
+      advice: data.judged ? "These labels are not suspect, but the model is least sure of them."
+        : "The model cannot judge these labels, and flags none. It only ranks them, the most doubtful first.",
+      endless: true,
+      items: ofPhotos(nextDoubtful(review), "check"),
+    },
+    {
+      id: "spot",
+      title: "Spot check",
+      advice: "A random sample, which tells how many wrong labels are left. Judge by the photo alone, and skip none.",
+      ...ofSpotCheck(review.spot),
+    },
+    {
+      id: "test-spot",
+      title: "Test spot check",
+      advice: "A random sample of the test photos, by which the next fit corrects its test accuracy. Skip none.",
+      ...ofSpotCheck(review.testSpot),
     },
     {
       id: "all",
