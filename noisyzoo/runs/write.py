@@ -23,6 +23,7 @@ from noisyzoo.models.ensemble import Ensemble, arguments_of
 from noisyzoo.reports.diagnostics import draw_diagnostics
 from noisyzoo.reports.labels import write_labels
 from noisyzoo.reports.selection import detection_metrics
+from noisyzoo.review.spot_results import corrected_accuracy
 from noisyzoo.runs.audit_files import audit_results, label_warnings, other_faults, write_audit
 from noisyzoo.runs.course import Course
 from noisyzoo.runs.folder import RunFolder
@@ -92,6 +93,9 @@ def write_run(folder: RunFolder, stages: Stages, course: Course, trainer: Traine
         _write_notes(folder, stages, course, settings.audit)
     if settings.audit:
         results |= audit_results(stages.audit)
+        if "test_spot_check" in results and len(course.test):
+            predicted = torch.cat([logits.argmax(1).cpu() for logits in last.predict(last.inputs["test"], exact=True)])
+            results |= corrected_accuracy(photos.take(course.test), predicted.numpy())
         if not isinstance(model, Ensemble):  # which has no features of its own
             save_typical(folder.path, stages.audit.typical if settings.frozen else _typical_for(model, last))
         write_audit(folder.path, stages.audit, results)
