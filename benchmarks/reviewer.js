@@ -1,0 +1,18 @@
+// One sitting of benchmarks/reviewer.py, on the page's own modules: it does as the page advises, and answers truly.
+import { readFileSync } from "node:fs";
+import { advise } from "../noisyzoo/review/script/advice.js";
+import { Desk } from "../noisyzoo/review/script/desk.js";
+import { reviewFile } from "../noisyzoo/review/script/formats.js";
+import { Review } from "../noisyzoo/review/script/review.js";
+
+const { data, truth, junk } = JSON.parse(readFileSync(0, "utf8"));
+const review = new Review(data), desk = new Desk(review, () => {}), decisions = [];
+
+let step;
+while (!["save", "stop"].includes(step = advise(review).step)) {
+  desk.show(desk.viewCalled(step));
+  const { photo } = desk.selected, path = data.paths[photo], given = review.outcomes[photo].label, label = truth[path] ?? given;
+  desk.decide(desk.choices().find(({ key }) => key === (label === junk ? "d" : "l")), { label });
+  decisions.push({ step, path, wrong: label !== given });
+}
+console.log(JSON.stringify({ decisions, stop: step === "stop", file: reviewFile(review, { person: "", folder: "" }) }));
