@@ -2,11 +2,11 @@
 
 python benchmarks/audit.py accuracy PHOTOS...
 python benchmarks/audit.py strays PHOTOS PHOTOS...      # each set gets 5% of each other one
+python benchmarks/audit.py harm PHOTOS PHOTOS...        # accuracy with those strays kept, and left out
 python benchmarks/audit.py unseen                       # CIFAR-10 with strays from a class that it lost
 python benchmarks/audit.py copies PHOTOS...
 python benchmarks/audit.py cifair duplicates_cifar10.csv
 python benchmarks/audit.py votes votes.csv truth.csv    # truth.csv has the columns path and true
-python benchmarks/audit.py rounds PHOTOS truth.csv
 """
 
 import argparse
@@ -17,32 +17,34 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 from typing import cast
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
 import noisyzoo
+from noisyzoo.core.cells import write_csv
 from noisyzoo.core.hardware import choose_device
 from noisyzoo.core.steps import QUIET
 from noisyzoo.data.benchmarks import load_benchmark
 from noisyzoo.data.images import open_image
 from noisyzoo.data.photos import Photos
+from noisyzoo.data.sketches import sketches_of
 from noisyzoo.data.user.read import check_user_data, list_user_data
-from noisyzoo.data.user.survey import SKETCH_SIDE
 from noisyzoo.recipes.fit import head_recipe
 from noisyzoo.runs.stages import Stages
-from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
+from noisyzoo.scoring.near_copies import NEIGHBOURS, group_copies
 from noisyzoo.scoring.neighbours import nearest_neighbours
-from noisyzoo.scoring.strays import find_strays
+from noisyzoo.scoring.strays import SURE, find_strays
 
-STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE, ROUNDS = 0.05, 15, 4000, 5
+STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE = 0.05, 15, 4000
 STRAY_COLUMNS = ["Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
 Rows = Iterator[list[object]]
 
@@ -57,11 +59,25 @@ def cropped(image: Image.Image, *shares: float) -> Image.Image:
     return image.crop((left, top, right, bottom))
 
 
+def exposed(image: Image.Image, factor: float) -> Image.Image:
+    return recompressed(ImageEnhance.Brightness(image).enhance(factor), 75)
+
+
+BILINEAR = Image.Resampling.BILINEAR
 EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "Half the size": lambda image: recompressed(image.reduce(2), 75),
     "JPEG quality 30": lambda image: recompressed(image, 30),
     "Cropped to 64%": lambda image: cropped(image, 0.05, 0.15, 0.85, 0.95),
     "Turned 3° and moved": lambda image: cropped(image.rotate(3, Image.Resampling.BICUBIC), 0.07, 0.06, 0.97, 0.96),
+    "Quarter-turned and 20% brighter": lambda image: exposed(image.rotate(90, expand=True), 1.2),
+    "Mirrored and 20% darker": lambda image: exposed(ImageOps.mirror(image), 0.8),
+    "Turned 12°, black corners": lambda image: recompressed(image.rotate(12, BILINEAR), 75),
+    "Mirrored, turned 125°, white corners": lambda image: ImageOps.mirror(image).rotate(
+        125, BILINEAR, fillcolor="white"
+    ),
+    "Turned 30° on a larger canvas": lambda image: recompressed(image.rotate(30, BILINEAR, expand=True), 75),
+    "Mirrored and cropped to 76%": lambda image: cropped(ImageOps.mirror(image), 0.03, 0.08, 0.9, 0.95),
+    "Turned 12° and cropped to 76%": lambda image: cropped(image.rotate(12, BILINEAR), 0.03, 0.08, 0.9, 0.95),
 }
 
 
@@ -133,6 +149,29 @@ def strays(options: argparse.Namespace) -> Rows:
         yield [name, other, *planted(features[name], photos[name].labels.numpy(), features[other])]
 
 
+def harm(options: argparse.Namespace) -> Rows:
+    """Each set gets the next one's training photos as strays, with random labels."""
+    yield ["Set", "Strays from", "Test accuracy if they are kept", "As `fit` leaves them out"]
+    for path, other in pairwise([*options.paths, options.paths[0]]):
+        own, foreign, rng = list_user_data(path), list_user_data(other), np.random.default_rng(0)
+        count, accuracies = round(own.splits.count("train") * STRAY_SHARE / (1 - STRAY_SHARE)), []
+        rows = rng.choice(foreign.splits.count("train"), count, replace=False).tolist()
+        table = {
+            "path": [
+                *(str(own.source[row]) for row in range(len(own.names))),
+                *(str(foreign.source[row]) for row in rows),
+            ],
+            "label": [*own.labels, *rng.choice(sorted({*own.labels}), count)],
+            "split": [*own.splits, *["train"] * count],
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            write_csv(Path(folder, "photos.csv"), table)
+            for limit in (0, np.inf), SURE:
+                with patch("noisyzoo.scoring.strays.SURE", limit):
+                    accuracies.append(f"{fitted(Path(folder, 'photos.csv'), options)[0]['test_accuracy']:.1f}")
+        yield [path.name, other.name, *accuracies]
+
+
 def unseen(options: argparse.Namespace) -> Rows:
     """Strays of the same make as the set: CIFAR-10 loses one class, and gets some of its images back."""
     yield ["CIFAR-10 without", *STRAY_COLUMNS]
@@ -144,19 +183,23 @@ def unseen(options: argparse.Namespace) -> Rows:
 
 
 def copies(options: argparse.Namespace) -> Rows:
-    yield ["Set", *EDITS]
+    """With the features, and by the sketches alone, as in a run that has no frozen backbone."""
+    columns = [["Copies", *EDITS, "The set's own photos in groups"]]
     for path in options.paths:
         listing, count = list_user_data(path), COPIES_OF_EACH_KIND * len(EDITS)
         originals = np.random.default_rng(0).choice(len(listing.names), count, replace=False).tolist()
         edits = [edit for edit in EDITS.values() for _ in range(COPIES_OF_EACH_KIND)]
         made = [edit(open_image(listing.source[row])) for edit, row in zip(edits, originals, strict=True)]
         rows = [*range(len(listing.names)), *originals]
-        columns = {key: [getattr(listing, key)[row] for row in rows] for key in ("names", "labels", "splits")}
+        listed = {key: [getattr(listing, key)[row] for row in rows] for key in ("names", "labels", "splits")}
         source = [*(listing.source[row] for row in rows[:-count]), *made]
-        photos = check_user_data(replace(listing, source=source, **columns))  # type: ignore[arg-type]
-        groups = stages_of(photos, options).photos.groups
-        found = (groups[-count:] == groups[originals]).reshape(len(EDITS), -1).sum(1)
-        yield [path.name, *(f"{each} of {COPIES_OF_EACH_KIND}" for each in found)]
+        photos = check_user_data(replace(listing, source=source, **listed))  # type: ignore[arg-type]
+        assert photos.sketches is not None
+        for name, features in {path.name: embedded(photos, options), "without features": None}.items():
+            groups = group_copies(photos.sketches, features, photos.groups)
+            own, found = groups[:-count], (groups[-count:] == groups[originals]).reshape(len(EDITS), -1).sum(1)
+            columns.append([name, *found, (np.bincount(own)[own] > 1).sum()])
+    yield from map(list, zip(*columns, strict=True))
 
 
 def cifair(options: argparse.Namespace) -> Rows:
@@ -164,8 +207,8 @@ def cifair(options: argparse.Namespace) -> Rows:
     test, train, judgements = np.loadtxt(options.paths[0], int, delimiter=",", skiprows=1, usecols=(0, 1, 3)).T
     cifar = load_benchmark("cifar10")
     pixels, features, first_test = cast(Tensor, cifar.images), embedded(cifar, options), len(cifar.train)
-    sketches = np.array([Image.fromarray(each).convert("L").resize((SKETCH_SIDE,) * 2) for each in pixels.numpy()])
-    groups = copy_groups(features, torch.from_numpy(sketches), nearest_neighbours(features, NEIGHBOURS))
+    sketches = np.array([sketches_of(Image.fromarray(each).convert("L")) for each in pixels.numpy()])
+    groups = group_copies(sketches, features, np.arange(len(sketches)))
     found = groups[train] == groups[first_test + test]
     yield ["ciFAIR's judgement", "Pairs", "Found"]
     for number, name in {1: "near-duplicate", 2: "very similar"}.items():  # CIFAR-10 has no exact ones
@@ -220,27 +263,15 @@ def votes(options: argparse.Namespace) -> Rows:
     yield row("`fit`", np.array([suggested[name] for name in photos.names]), np.array([*map(reliability.get, names)]))
 
 
-def rounds(options: argparse.Namespace) -> Rows:
-    """After each audit, the suspects get their true labels and are marked as verified."""
-    photos = check_user_data(list_user_data(options.paths[0]))
-    true, scored = true_labels(photos, options.paths[1]), photos.rows("train", "val")
-    yield ["Round", "Wrong labels", "Suspects", "Rightly so", "Asked before"]
-    for number in range(1, ROUNDS + 1):
-        wrong, asked = photos.labels.numpy() != true, scored[stages_of(photos, options).audit.verdict.suspect[scored]]
-        yield [number, wrong[scored].sum(), len(asked), wrong[asked].sum(), photos.verified[asked].sum()]
-        verified = photos.verified | np.isin(np.arange(len(true)), asked)
-        photos = replace(photos, verified=verified, labels=torch.from_numpy(np.where(verified, true, photos.labels)))
-
-
 def main(arguments: list[str] | None = None) -> None:
-    measures = {each.__name__: each for each in (accuracy, strays, unseen, copies, cifair, votes, rounds)}
+    measures = {each.__name__: each for each in (accuracy, strays, harm, unseen, copies, cifair, votes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("paths", type=Path, nargs="*")
     parser.add_argument("--model")
     parser.add_argument("--image-size", type=int)
     options = parser.parse_args(arguments)
-    if len(options.paths) < (needed := {"unseen": 0, "strays": 2, "votes": 2, "rounds": 2}.get(options.measure, 1)):
+    if len(options.paths) < (needed := {"unseen": 0, "strays": 2, "harm": 2, "votes": 2}.get(options.measure, 1)):
         parser.error(f"{options.measure} needs {needed} path{'s' * (needed > 1)}")
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -12,6 +12,7 @@ import csv
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +24,20 @@ from sklearn.metrics import average_precision_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from torch import Tensor
 
-from noisyzoo import NoisyzooError, score_labels
+from noisyzoo import NoisyzooError
 from noisyzoo.core.hardware import choose_device, describe_hardware
 from noisyzoo.recipes.fit import head_recipe
+from noisyzoo.runs.judging import judge_rows
 from noisyzoo.runs.source import Source
+from noisyzoo.runs.stages import Stages
 
 PENALTIES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)
 FILTERS = ("prune_by_noise_rate", "confident_learning")
-HEADER = "| Labels | Samples | Wrong | Estimate (range) | Flagged | F1 | AP | CPU s | cleanlab: flagged | F1 | AP |"
+HEADER = "| Labels | Samples | Wrong | Backbones | Estimate (range) | Flagged | F1 | AP | CPU s |"
+HEADER += " cleanlab: flagged | F1 | AP |"
 
-Case = tuple[str, Tensor, np.ndarray, np.ndarray]  # a name, features, given labels and true labels
+Case = tuple[str, Stages, np.ndarray]  # a name, the photos with their features, and the true labels
+JUNK = "none"
 
 
 def cifar_cases(noise: str, options: argparse.Namespace, device: torch.device) -> Iterator[Case]:
@@ -40,30 +45,34 @@ def cifar_cases(noise: str, options: argparse.Namespace, device: torch.device) -
     source = Source("cifar10", options.data, device, quiet=False)
     source.photos = source.photos.train
     stages = source.stages(source.settings("ce_cifar10", {"protocol": "frozen", "noise": noise} | model))
-    assert stages.features is not None
-    yield f"CIFAR-10, `{noise}`", stages.features, stages.photos.labels.numpy(), source.photos.labels.numpy()
+    yield f"CIFAR-10, `{noise}`", stages, source.photos.labels.numpy()
 
 
-def photo_cases(path: Path, options: argparse.Namespace, device: torch.device) -> Iterator[Case]:
+def labelled_photos(path: Path, model: str | None, device: torch.device | None = None) -> tuple[Stages, np.ndarray]:
+    """The training photos, and their true labels, in which -1 marks a photo of no class."""
     source, beside = Source("custom", path, device), Path(f"{path}.truth.csv")
     photos = source.photos = source.photos.take(source.photos.rows("train", "val"))
+    codes = {JUNK: -1} | {name: code for code, name in enumerate(photos.class_names)}
     with (beside if beside.is_file() else path / "truth.csv").open(encoding="utf-8-sig", newline="") as file:
         try:
-            truth = {row["path"]: photos.class_names.index(row["true"]) for row in csv.DictReader(file)}
-            true = np.array([truth[name] for name in photos.names])
-        except (KeyError, ValueError) as error:
+            truth = {row["path"]: codes[row["true"]] for row in csv.DictReader(file)}
+            return source.stages(head_recipe(model)), np.array([truth[name] for name in photos.names])
+        except KeyError as error:
             raise NoisyzooError(
                 f"{file.name} needs a path and a true class for every training photo: {error}"
             ) from error
-    features = source.stages(head_recipe(options.model)).features
-    assert features is not None
-    yield f"`{path.name}`", features, photos.labels.numpy(), true
-    yield f"`{path.name}`, true labels", features, true, true
 
 
-def run_cleanlab(features: Tensor, given: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def photo_cases(path: Path, options: argparse.Namespace, device: torch.device) -> Iterator[Case]:
+    stages, true = labelled_photos(path, options.model, device)
+    yield f"`{path.name}`", stages, true
+    restored = replace(stages.given, labels=torch.from_numpy(true)).take(np.flatnonzero(true >= 0))
+    yield f"`{path.name}`, true labels", replace(stages, given=restored), true[true >= 0]
+
+
+def run_cleanlab(views: tuple[Tensor, ...], given: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Its usual recipe: logistic regression in five folds, with the penalty that predicts the given labels best."""
-    rows = ((features - features.mean(0)) / features.std()).numpy()
+    rows = torch.cat([(each - each.mean(0)) / each.std() for each in views], 1).numpy()
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     candidates = (
         cross_val_predict(LogisticRegression(C=c, max_iter=1000), rows, given, cv=folds, method="predict_proba")
@@ -81,22 +90,33 @@ def quality(suspect: np.ndarray, score: np.ndarray, wrong: np.ndarray) -> str:
     return f"{suspect.mean():.1%} | {f1_score(wrong, suspect):.3f} | {average_precision_score(wrong, score):.3f}"
 
 
-def table_row(name: str, features: Tensor, given: np.ndarray, true: np.ndarray) -> str:
-    wrong, started = given != true, time.process_time()
-    found = score_labels(given, features=features)
-    seconds, (low, high) = time.process_time() - started, found.noise_range
-    estimate = (
-        f"{found.noise_rate:.1%} ({100 * low:.0f} to {100 * high:.0f}){', with a warning' * bool(found.distrust)}"
+def table_row(name: str, stages: Stages, true: np.ndarray) -> str:
+    photos, evidence, rows = stages.photos, stages.evidence, np.arange(len(true))
+    given, started = photos.labels.numpy(), time.process_time()
+    found, wrong = judge_rows(photos, evidence, rows), given != true
+    seconds, noise, views = (
+        time.process_time() - started,
+        found.judge.estimate,
+        evidence.widths or [*evidence.rows.shape[1:]],
     )
-    ours, theirs = quality(found.suspect, found.score, wrong), quality(*run_cleanlab(features, given, wrong), wrong)
-    return f"| {name} | {len(given):,} | {wrong.mean():.1%} | {estimate} | {ours} | {seconds:.0f} | {theirs} |"
+    estimate = f"{noise.rate:.1%} ({100 * noise.range[0]:.0f} to {100 * noise.range[1]:.0f})"
+    ours = quality(found.verdict.suspect.numpy(), found.verdict.scores.numpy(), wrong)
+    theirs = quality(*run_cleanlab(evidence.rows.split([*views], 1), given, wrong), wrong)
+    cells = [
+        name,
+        f"{len(given):,}",
+        f"{wrong.mean():.1%}",
+        len(views),
+        estimate + ", with a warning" * bool(noise.distrust),
+    ]
+    return "| " + " | ".join(map(str, [*cells, ours, f"{seconds:.0f}", theirs])) + " |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="+", help="human:VARIANT, or a folder of photos")
     parser.add_argument("--data", type=Path, help="where CIFAR-10 is")
-    parser.add_argument("--model", help="the backbone, by default that of fit")
+    parser.add_argument("--model", help="the backbone, by default those of fit")
     parser.add_argument("--device")
     options = parser.parse_args()
     try:

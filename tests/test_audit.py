@@ -3,19 +3,21 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageEnhance, ImageOps
 from sklearn.neighbors import NearestNeighbors
 from torch.nn.functional import interpolate
 
 from noisyzoo.core.settings import Settings
 from noisyzoo.data.photos import Photos
 from noisyzoo.data.sampling import cut
+from noisyzoo.data.sketches import sketches_of
 from noisyzoo.scoring import neighbours as search
 from noisyzoo.scoring.annotators import find_consensus
 from noisyzoo.scoring.class_table import ClassTable
 from noisyzoo.scoring.look_alikes import look_alike_classes
-from noisyzoo.scoring.near_copies import NEIGHBOURS, copy_groups
+from noisyzoo.scoring.near_copies import NEIGHBOURS, group_copies
 from noisyzoo.scoring.neighbours import nearest_neighbours
 from noisyzoo.scoring.strays import find_strays
 
@@ -52,9 +54,21 @@ def test_crops_and_bursts_are_near_copies_and_mere_look_alikes_are_not():
     spread = torch.tensor([0.3] * 10 + [0.1] * 30 + [0.45] * 10)[:, None]
     features = torch.cat([features, features[sources] + spread * torch.randn(50, 64)])
     sketches = torch.cat([sketches, crops, burst, pictures(10)])[:, 0].clamp(0, 255).byte()
-    groups = copy_groups(features, sketches, nearest_neighbours(features, NEIGHBOURS))
+    groups = group_copies(torch.stack([sketches] * 2, 1).numpy(), features, np.arange(350))
     assert (groups[300:340] == groups[sources[:40]]).all()
     assert len({*groups}) == 310
+
+
+@settings(max_examples=10)
+@given(angle=st.integers(0, 359), mirrored=st.booleans(), expand=st.booleans(), exposure=st.floats(0.8, 1.1))
+def test_a_copy_is_found_under_any_turn_or_mirroring(angle, mirrored, expand, exposure):
+    noise = np.random.default_rng(0).integers(40, 220, (60, 9, 12), np.uint8)
+    photos = [Image.fromarray(each).resize((128, 96), Image.Resampling.BICUBIC) for each in noise]
+    for at, photo in enumerate(photos[:3]):
+        exposed = ImageEnhance.Brightness(ImageOps.mirror(photo) if mirrored else photo).enhance(exposure)
+        photos.append(exposed.rotate(angle + 25 * at, Image.Resampling.BILINEAR, expand))
+    groups = group_copies(np.array([*map(sketches_of, photos)]), None, np.arange(63))
+    assert (groups[60:] == groups[:3]).all() and len({*groups}) == 60
 
 
 @given(
@@ -94,6 +108,12 @@ def test_strays_are_found_even_where_they_resemble_each_other():
 def test_an_unusual_part_of_a_class_stays_in_training():
     kinds = torch.cat([torch.arange(390) % 5, torch.full((10,), 5)])
     assert not strays_of(clusters(kinds), kinds % 5).sure.any()
+
+
+def test_a_kind_of_photo_that_every_class_has_is_no_stray():
+    kinds, labels = torch.arange(60) // 15, torch.arange(60) % 3
+    features = clusters(kinds) + 2 * torch.randn(64) * (kinds < 3)[:, None]
+    assert not strays_of(features, labels).likely.any()
 
 
 def test_one_class_under_two_names_looks_alike_and_swapped_labels_do_not():

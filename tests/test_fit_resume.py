@@ -46,7 +46,7 @@ def test_a_fit_goes_on_after_a_full_disk_at_any_write(tmp_path, monkeypatch, opt
 
     expected = fit("whole")
     monkeypatch.setattr(Path, "replace", fail_once)
-    for _ in range(20 if not options else 6):
+    for _ in range(20 if not options else 9):
         with suppress(OSError):
             fit("run", resume=True)
     monkeypatch.setattr(Path, "replace", replace)

@@ -50,7 +50,8 @@ def test_statistics_match_scikit_learn():
 def test_many_frames_of_one_wrong_video_do_not_vouch_for_each_other():
     features, labels = clusters([100] * 3, width=100, distance=6)
     features[:25], labels[:25] = features[0] + 0.2 * features[200:225], 1
-    assert not score_labels(labels, features=features).suspect[:25].any()
+    assert not score_labels(labels, features=features, groups=np.arange(300)).suspect[:25].any()
+    assert score_labels(labels, features=features).suspect[:25].all()
     assert score_labels(labels, features=features, groups=np.arange(300).clip(24)).suspect[:25].all()
 
 
@@ -129,5 +130,5 @@ def test_the_benchmark_scores_both_sides(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", str(photos), "--model", "small_cnn", "--device", "cpu"])
     runpy.run_path(str(ROOT / "benchmarks" / "label_errors.py"), run_name="__main__")
     given, restored = ([cell.strip() for cell in row.split("|")] for row in capsys.readouterr().out.splitlines()[-2:])
-    assert given[2:4] == ["120", "8.3%"] and given[5:8] == ["8.3%", "1.000", "1.000"] and float(given[11]) > 0.9
-    assert restored[3] == restored[5] == "0.0%"
+    assert given[2:4] == ["120", "8.3%"] and given[6:9] == ["8.3%", "1.000", "1.000"] and float(given[12]) > 0.9
+    assert restored[3] == restored[6] == "0.0%"

@@ -17,7 +17,6 @@ from safetensors.torch import save
 
 import noisyzoo
 from noisyzoo import NoisyzooError
-from noisyzoo.checkpoints import backbones
 from noisyzoo.core.files import atomic_path
 from noisyzoo.recipes import get_recipe
 

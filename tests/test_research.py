@@ -207,7 +207,7 @@ def test_own_photos_as_they_are_have_no_known_noise(photos, tmp_path, monkeypatc
     with pytest.raises(NoisyzooError, match="--set noise_rate=R"):
         noisyzoo.train("foci", protocol="foci", out=tmp_path / "a", **small)
     judge = SimpleNamespace(estimate=SimpleNamespace(rate=0.234, distrust=()))
-    monkeypatch.setattr("noisyzoo.runs.stages.judge_rows", lambda *_: [judge])
+    monkeypatch.setattr("noisyzoo.runs.stages.judge_rows", lambda *_: SimpleNamespace(judge=judge))
     run = noisyzoo.train("foci", out=tmp_path / "a", **small)
     assert json.loads((run.folder / "config.json").read_text())["recipe"]["options"]["noise_rate"] == 0.23
     assert "realised_noise" not in run.results

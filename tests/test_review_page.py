@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,6 +117,18 @@ def test_every_view_by_keyboard_and_the_round_trip(visit, tmp_path):
     assert header == ["path", "label", "split", "root", "verified", "first_label"]
     assert not any(cell.startswith(("-", "=")) for row in rows for cell in row)
     assert [row[0] for row in rows if row[2] == "test"] == [f"'{name}" for name in NAMES[58:]]
+
+
+def test_the_spot_check_hides_the_models_opinion_and_reaches_the_saved_file(visit, tmp_path):
+    page = visit()
+    page.click("#views [name=spot]")
+    expect(page.locator("#evidence")).not_to_contain_text(re.compile(r"\d%|suggest"))
+    press(page, "k d k k")
+    expect(page.locator("#guide")).to_contain_text("1 of 4 answers found one.")
+    page.reload()
+    check = list_user_data(save(page, tmp_path)).review["spotCheck"]["train"]
+    assert (check["answers"], check["wrong"], check["unchecked"]) == (4, 1, 54)
+    expect(page.locator("#remaining")).to_contain_text(f"{check['low']} to {check['high']}")
 
 
 def test_no_slip_of_a_key_or_a_finger_decides(visit, tmp_path):

@@ -30,6 +30,7 @@ class Settings:
     holdout: float = 0.0
     trial: bool = False  # of a sweep, which never sees the test set
     audit: bool = False  # whether the labels are judged first, and the judged ones are learnt
+    second_opinion: bool = False  # whether a second backbone joins that judgement, where it helps
 
     model: str = "small_cnn"
     model_args: dict[str, Any] = field(default_factory=dict)

@@ -1,11 +1,14 @@
 """A timm network cut in two: everything before its classifier is frozen, and turns images into features."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
 import timm
 import torch
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
 from noisyzoo.core.errors import NoisyzooError
@@ -54,7 +57,10 @@ class Backbone:
 
     @property
     def batch_size(self) -> int:
-        return max(1, (2**24 if self.device.type == "cuda" else 2**18) // self.preprocessing.size**2)
+        pixels = 2**24 if self.device.type == "cuda" else 2**18
+        patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", None)
+        coarseness = max(1, patch[0] // 16) ** 2 if isinstance(patch, tuple) else 1  # few tokens need many images
+        return max(1, pixels * coarseness // self.preprocessing.size**2)
 
     @torch.no_grad()
     def embed(self, pixels: Tensor, *, mirrored: bool = False) -> Tensor:
@@ -62,7 +68,7 @@ class Backbone:
         if next(self.network.parameters()).device.type != self.device.type:
             self.network.to(self.device, memory_format=memory_format(self.device))
         images = in_fast_layout(self.augment(pixels.flip(2) if mirrored else pixels, "plain"))
-        with autocast(self.device, self.precision):
+        with autocast(self.device, self.precision), _ending_on_class_token(self.network):
             features = self.network.forward_head(self.network.forward_features(images), pre_logits=True)
         if self.precision == torch.float16 and not features.isfinite().all():  # some networks overflow it inside
             self.precision = torch.float32
@@ -76,3 +82,14 @@ class Backbone:
             classifier.weight.copy_(weight.view_as(classifier.weight))
             classifier.bias.copy_(bias)
         return self.network
+
+
+@contextmanager
+def _ending_on_class_token(network: nn.Module) -> Iterator[None]:
+    """Where the head reads the class token alone, the last block need not finish the other tokens."""
+    with ExitStack() as hooks:
+        if type(network) is VisionTransformer and network.global_pool == "token":
+            last: Any = network.blocks[-1]
+            for layer in map(last.get_submodule, ("attn.proj", "norm2") if type(last) is Block else ()):
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, tokens: tokens[0][:, :1]))
+        yield

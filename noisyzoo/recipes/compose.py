@@ -22,7 +22,8 @@ from noisyzoo.models import check_architecture
 from noisyzoo.recipes.adjustments import adjustments, tuned_settings
 from noisyzoo.strategies import STRATEGIES, Strategy, method_class, method_options, state_bytes
 
-FIXED = ("method", "options", "dataset", "model_args", "frozen", "audit", "trial", "plugin_code", "weights", *LOCAL)
+FIXED = {"method", "options", "dataset", "model_args", "frozen", "audit", "second_opinion", "trial", "plugin_code"}
+FIXED |= {"weights", *LOCAL}
 SETTABLE = {name: kind for name, kind in get_type_hints(Settings).items() if name not in FIXED}
 Estimate = Callable[[Settings], float]
 

@@ -20,6 +20,7 @@ from noisyzoo.recipes.compose import Estimate, compose, with_model
 from noisyzoo.recipes.protocols import FINETUNE, FROZEN
 
 HEAD = replace(FROZEN, method="fit", protocol="fit", noise="none", audit=True, epochs=10, lr=3e-3, weight_decay=0.0)
+SECOND_OPINION = "vit_base_patch32_clip_quickgelu_224.openai"
 NOT_SETTABLE = {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}
 USUAL_SIZE, LARGEST_DEFAULT_SIZE = 224, 384  # DINOv2's own 518 pixels would cost over five times as much
 MAX_IMAGE_SIZE, CROP_SHARE = 2048, 0.875
@@ -41,6 +42,7 @@ def head_recipe(
         settings,
         image_size=size,
         seed=seed,
+        second_opinion=not model and size == USUAL_SIZE,
         epochs=HEAD.epochs if epochs is None else max(1, in_range("epochs", epochs, 0)),
     )
 
@@ -64,6 +66,7 @@ def finetuning_recipe(
         **{name: getattr(head, name) for name in kept},
         resize=round(head.image_size / CROP_SHARE),
         flip=None,
+        second_opinion=head.second_opinion,
         epochs=min(FINETUNE.epochs, max(FEWEST_EPOCHS, math.ceil(PASSES / num_photos))),
         lr=FINETUNE.lr if any(isinstance(layer, nn.BatchNorm2d) for layer in layers) else RATE_WITHOUT_BATCH_NORM,
     )

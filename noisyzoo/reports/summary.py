@@ -100,6 +100,8 @@ def _other_faults(results: dict[str, Any]) -> Iterator[str]:
     )
     kept = f" (not counting {count:,} that the review kept)" if (count := results.get("kept_copy_groups")) else ""
     yield f"Groups of near-copies: {results['copy_groups']:,}" + details * bool(results["copy_groups"]) + kept
+    if kinds := [f"{name} ({count:,})" for name, count in results.get("classes_of_two_kinds", {}).items()]:
+        yield f"Labels with a distinct second kind of photo, listed in notes.txt: {', '.join(kinds[:CLASSES_SHOWN])}"
     if pairs := [" and ".join(pair) for pair in results["look_alike_classes"]]:
         more = f"; and {len(pairs) - CLASSES_SHOWN} more pairs" * (len(pairs) > CLASSES_SHOWN)
         yield f"Classes that the photos hardly tell apart: {'; '.join(pairs[:CLASSES_SHOWN])}{more}"

@@ -28,6 +28,7 @@ def audit_results(audit: Audit) -> dict[str, Any]:
     scored, test, names = photos.rows("train", "val"), photos.rows("test"), photos.class_names
     sizes, doubts = (np.bincount(photos.labels[scored], each) for each in (None, audit.verdict.scores[scored]))
     results = audit.verdict.results | {
+        "judged_by": [*audit.evidence.judges],
         "estimated_noise": round(audit.noise.rate, 4),
         "estimated_noise_range": [round(end, 4) for end in audit.noise.range],
         "estimated_noise_warnings": [*audit.noise.distrust],
@@ -42,10 +43,11 @@ def audit_results(audit: Audit) -> dict[str, Any]:
         "conflicting_copy_groups": len(_conflicts(audit)),
         "kept_copy_groups": len(photos.copies()) - len(copies),
         "look_alike_classes": _look_alikes(audit),
+        "classes_of_two_kinds": {name: len(rows) for name, rows in audit.second_kinds.items()},
     }
     results |= spot_results(photos.review)
     results |= {"doubtful_test_labels": int(suspect[test].sum())} if len(test) else {}
-    return results | ({"annotators": len(audit.annotators)} if audit.annotators else {})
+    return results | ({"annotators": len(audit.whole.annotators)} if audit.whole.annotators else {})
 
 
 def label_warnings(audit: Audit) -> list[Note]:
@@ -63,6 +65,8 @@ def label_warnings(audit: Audit) -> list[Note]:
             *named[flagged > sizes / 2]
         ],
     }
+    for name, rows in audit.second_kinds.items():
+        findings[f"These photos are a distinct second kind under the label {name}"] = [*audit.photos.names[rows]]
     return [*map(Note, audit.noise.distrust), *notes_about(findings)]
 
 
@@ -110,8 +114,10 @@ def write_audit(folder: Path, audit: Audit, results: Mapping[str, Any]) -> None:
         write_labels(folder / RUN_TEST_LABELS, photos, audit.verdict, test, **further)
     further[TEST_FILE] = str((folder / RUN_TEST_LABELS).absolute()) if len(test) else ""
     write_labels(folder / RUN_LABELS, photos, audit.verdict, photos.rows("train", "val"), **further)
-    if audit.annotators:
-        columns = dict(zip(("annotator", "votes", "reliability"), zip(*audit.annotators, strict=True), strict=True))
+    if audit.whole.annotators:
+        columns = dict(
+            zip(("annotator", "votes", "reliability"), zip(*audit.whole.annotators, strict=True), strict=True)
+        )
         write_csv(folder / "annotators.csv", columns, float_format="%.4f")
     findings = Findings(
         photos=photos,

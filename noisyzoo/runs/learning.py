@@ -37,7 +37,7 @@ def trainer_for(stages: Stages, settings: Settings, course: Course, device: torc
 
 def closing_trainer(stages: Stages, course: Course, first: Trainer) -> Trainer:
     """A head is trained anew, and a whole network for one more epoch."""
-    (rows, beliefs), settings = stages.audit.whole, first.settings
+    rows, beliefs, settings = stages.audit.whole.rows, stages.audit.whole.lesson, first.settings
     course = replace(course, rows=rows, holdout=rows[:0], beliefs=beliefs)
     if settings.frozen:
         return trainer_for(stages, settings, course, first.device)

@@ -18,7 +18,7 @@ from noisyzoo.core.plugins import Plugins
 from noisyzoo.core.settings import Settings
 from noisyzoo.data.user.listing import printable
 from noisyzoo.data.user.reviews import is_review, read_review
-from noisyzoo.recipes.fit import HEAD, USUAL_SIZE
+from noisyzoo.recipes.fit import USUAL_SIZE
 from noisyzoo.runs.folder import RunFolder
 
 NO_STRATEGY = "none"
@@ -43,7 +43,7 @@ class Flags:
         """The file may be someone else's, so what it adds is said before anything is downloaded or built."""
         if not (path := _review_path(data)):
             taken = Flags()
-        elif (taken := self._lacking(_flags_in(path))) not in (Flags(), Flags(HEAD.model, USUAL_SIZE)):
+        elif (taken := self._lacking(_flags_in(path))) not in (Flags(), Flags(image_size=USUAL_SIZE)):
             warnings.warn(f"Taken from the review file: {taken}", stacklevel=3)
         if _is_folder(taken.model) and not Path(taken.model or "").is_dir():
             raise NoisyzooError(f"The model that {data} was fitted with is gone. Give a --model.")
@@ -57,7 +57,7 @@ class Flags:
 
     def for_page(self, settings: Settings, plugins: Plugins) -> dict[str, Any]:
         """A file that came from someone else must run no code, so plugins go into the printed command instead."""
-        flags = replace(self, model=_anywhere(self.model or settings.model), image_size=settings.image_size)
+        flags = replace(self, model=self.model and _anywhere(self.model), image_size=settings.image_size)
         names = [os.fspath(each) for each in ([plugins] if isinstance(plugins, str | os.PathLike) else plugins or ())]
         words = [word for name in names for word in ("--plugin", _plugin_anywhere(name))]
         return {"fit": asdict(flags), "plugins": _command_line(words)}

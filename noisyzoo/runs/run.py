@@ -1,9 +1,8 @@
 """One run with its folder: start or resume it, keep it resumable, and write what it made."""
 
-import signal
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,27 +11,25 @@ import torch
 from safetensors.torch import load_file
 
 from noisyzoo.checkpoints.migrations import former_course, former_order, formerly_audited
-from noisyzoo.core.errors import Interrupted, NoisyzooError
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.files import reading, write_json
 from noisyzoo.core.hardware import describe_hardware, memory_advice
-from noisyzoo.core.processes import any_process, from_leader, is_leader, process_group, world_size
+from noisyzoo.core.processes import from_leader, is_leader, process_group, world_size
 from noisyzoo.core.settings import Settings
-from noisyzoo.core.signals import stop_requests
 from noisyzoo.core.steps import Steps
-from noisyzoo.reports.summary import in_brief
 from noisyzoo.runs.course import Course
+from noisyzoo.runs.driving import train_resumably
 from noisyzoo.runs.folder import STATE_VERSION, RunFolder
-from noisyzoo.runs.forecast import Forecast
+from noisyzoo.runs.folds import Folds
 from noisyzoo.runs.learning import trainer_for
 from noisyzoo.runs.noisy_labels import NOISE_MATRIX, NOISY_LABELS, read_matrix, write_noisy_labels
+from noisyzoo.runs.second_audit import judged_again
 from noisyzoo.runs.snapshots import Snapshots
 from noisyzoo.runs.source import Source
 from noisyzoo.runs.spec import OTHER_DATA, RunSpec, another_run
 from noisyzoo.runs.stages import Stages
 from noisyzoo.runs.write import write_run
 from noisyzoo.training.trainer import Trainer
-
-STEPS_BETWEEN_STOP_VOTES = 16
 
 
 def run(
@@ -84,13 +81,9 @@ def _as_begun(
     return stages, Course.of(stored, classes)
 
 
-def _train(
-    spec: RunSpec, stages: Stages, course: Course, folder: RunFolder, device: torch.device, started: float, resume: bool
-) -> None:
-    trainer, snapshots = trainer_for(stages, spec.settings, course, device), Snapshots(folder.state)
-    trained = {*trainer.data.train.labels.tolist()}
-    if absent := [name for label, name in enumerate(trainer.data.class_names) if label not in trained]:
-        warnings.warn(f"No training image has the label {', '.join(map(repr, absent))}.", stacklevel=2)
+@contextmanager
+def _opened(folder: RunFolder, spec: RunSpec, stages: Stages, course: Course, resume: bool) -> Iterator[None]:
+    """The folder is this run's alone, and records all that resuming needs."""
     with ExitStack() as held:
 
         def open_folder() -> None:
@@ -102,37 +95,31 @@ def _train(
                 write_json(folder.path / NOISE_MATRIX, stages.matrix.tolist())
 
         from_leader(open_folder)
+        yield
+
+
+def _train(
+    spec: RunSpec, stages: Stages, course: Course, folder: RunFolder, device: torch.device, started: float, resume: bool
+) -> None:
+    snapshots, folds = Snapshots(folder.state), Folds(stages, spec.settings, course, folder.state)
+    # A network that began on the frozen judge's labels, as those of earlier releases did, ends on them.
+    if folds.are_wanted and (folds.files or not snapshots.path.is_file()):
+        with _opened(folder, spec, stages, course, resume):
+            stages, course = judged_again(stages, course, folds.logits())
+        resume = True
+    trainer = trainer_for(stages, spec.settings, course, device)
+    trained = {*trainer.data.train.labels.tolist()}
+    if absent := [name for label, name in enumerate(trainer.data.class_names) if label not in trained]:
+        warnings.warn(f"No training image has the label {', '.join(map(repr, absent))}.", stacklevel=2)
+    with _opened(folder, spec, stages, course, resume):
         snapshots.restore(trainer)
         from_leader(lambda: folder.write_metrics(trainer.position.history))
         is_brief = spec.settings.audit and spec.settings.frozen
         stages.steps.say("Training the classifier" if is_brief else _introduction(trainer))
-        _train_resumably(trainer, folder, snapshots, Steps(stages.steps.quiet or is_brief))
+        train_resumably(trainer, snapshots, Steps(stages.steps.quiet or is_brief), folder.append_metrics)
         from_leader(lambda: write_run(folder, stages, course, trainer, started))
-        for path in (snapshots.path, folder.course) if is_leader() else ():
+        for path in (snapshots.path, folder.course, *folds.files) if is_leader() else ():
             path.unlink(missing_ok=True)
-
-
-def _train_resumably(trainer: Trainer, folder: RunFolder, snapshots: Snapshots, steps: Steps) -> None:
-    at, epochs, forecast = trainer.position, trainer.settings.epochs, Forecast(trainer)
-    with (
-        stop_requests() as signals,
-        steps.track(None, epochs, "Training", at.epoch + at.step / at.steps_in_epoch) as bar,
-    ):
-        for at in trainer.train():
-            bar.update(at.epoch + at.step / at.steps_in_epoch - bar.n)
-            if advice := forecast.advice():
-                steps.say(advice)
-            if at.step == 0 and is_leader():
-                folder.append_metrics(line := at.history[-1])
-                steps.say(f"epoch {at.epoch}/{epochs}  {in_brief(line)}  {line['seconds']:.1f} s")
-            stop = bool(signals)
-            if world_size() > 1:
-                stop = at.step % STEPS_BETWEEN_STOP_VOTES == 0 and any_process(stop, trainer.device)
-            if is_leader() and (stop or snapshots.due) and trainer.step.loss_sum.isfinite():
-                snapshots.save(trainer.state_dict())
-            if stop:
-                from_leader(lambda: None)  # torchrun ends all processes once one exits
-                raise Interrupted(signals[0] if signals else signal.SIGTERM)
 
 
 def _introduction(trainer: Trainer) -> str:

@@ -1,4 +1,4 @@
-"""`state/training.pt`: where training stood."""
+"""`state/training.pt`, or a fold's file beside it: where training stood."""
 
 import io
 import time
@@ -19,8 +19,8 @@ MAX_SHARE_OF_TIME_SAVING = 0.01
 
 
 class Snapshots:
-    def __init__(self, state: Path) -> None:
-        self.path, self.next_save = state / "training.pt", time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
+    def __init__(self, state: Path, name: str = "training") -> None:
+        self.path, self.next_save = state / f"{name}.pt", time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
 
     @property
     def due(self) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from noisyzoo.checkpoints.format import read_start
 from noisyzoo.checkpoints.learnt import Learnt
+from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.processes import one_process_first
 from noisyzoo.core.settings import Settings
 from noisyzoo.core.steps import Steps
@@ -18,9 +19,11 @@ from noisyzoo.data.sampling import Cut, cut, cut_down, stratified_sample
 from noisyzoo.data.user.listing import Note, notes_about, warn_of
 from noisyzoo.features.backbone import Backbone
 from noisyzoo.features.cache import FeatureCache
-from noisyzoo.runs.audit import Audit, audit_photos, judge_rows
+from noisyzoo.recipes.fit import SECOND_OPINION, head_recipe
+from noisyzoo.runs.audit import Audit, audit_photos
 from noisyzoo.runs.audit_files import label_warnings
 from noisyzoo.runs.course import Course
+from noisyzoo.runs.judging import Evidence, joining_helps, judge_rows
 from noisyzoo.runs.noisy_labels import with_noise
 from noisyzoo.scoring.mirroring import mirroring_keeps_classes
 from noisyzoo.scoring.near_copies import group_copies
@@ -28,10 +31,10 @@ from noisyzoo.training.build import load_backbone
 
 # These stages depend on no other settings, so runs that agree in these share them.
 DECIDING = (
-    *("noise", "seed", "subset", "samples_per_class", "holdout", "trial", "audit"),
+    *("noise", "seed", "subset", "samples_per_class", "holdout", "trial", "audit", "second_opinion"),
     *("model", "model_args", "pretrained", "weights", "frozen", "image_size", "resize"),
 )
-MIRROR_SAMPLE, HIGHEST_ESTIMATE = 600, 0.9
+MIRROR_SAMPLE, OPINION_SAMPLE, HIGHEST_ESTIMATE = 600, 2048, 0.9
 
 
 @dataclass
@@ -94,10 +97,34 @@ class Stages:
         return cut(self.photos, self.settings, known)
 
     @cached_property
+    def evidence(self) -> Evidence:
+        """The second backbone sees a sample of the training photos, and the rest only if it helps there."""
+        assert self.features is not None
+        features, photos, train, name = self.features, self.photos, self.cut.train, self.settings.model
+        if not self.settings.second_opinion:
+            return Evidence(features, (name,))
+        try:
+            cache = FeatureCache(load_backbone(head_recipe(SECOND_OPINION), len(photos.class_names), self.device))
+        except NoisyzooError as error:
+            raise NoisyzooError(f"{error}\nTo do without this second backbone, add --model {name}.") from error
+
+        def joined(rows: np.ndarray) -> Evidence:
+            second = cache.features(photos.images[rows], self.steps, photos.digests[rows])
+            return Evidence.joining({name: features[rows], SECOND_OPINION: second})
+
+        self.steps.say(f"Asking {SECOND_OPINION} for a second opinion")
+        rows = train[stratified_sample(photos.labels[train], OPINION_SAMPLE, seed=0)]
+        if joining_helps(photos.take(rows), Evidence(features[rows]), joined(rows)):
+            return joined(np.arange(len(photos)))
+        self.steps.say("It does not help with these labels")
+        return Evidence(features, (name,))
+
+    @cached_property
     def audit(self) -> Audit:
         assert self.features is not None
+        evidence = self.evidence
         self.steps.say("Auditing the photos")
-        warn_of(label_warnings(audit := audit_photos(self.photos, self.features, self.cut)))
+        warn_of(label_warnings(audit := audit_photos(self.photos, self.features, self.cut, evidence)))
         return audit
 
     @cached_property
@@ -106,7 +133,7 @@ class Stages:
         assert self.features is not None
         if self.settings.audit:
             return round(max(0.0, 1 - float(self.audit.first.beliefs.values.amax(1).mean())), 2)
-        estimate = judge_rows(self.photos, self.features, self.photos.rows("train"))[0].estimate
+        estimate = judge_rows(self.photos, Evidence(self.features), self.photos.rows("train")).judge.estimate
         rate = round(min(estimate.rate, HIGHEST_ESTIMATE), 2)
         self.steps.say(f"About {rate:.0%} of the labels seem wrong. Methods that need a rate get that.")
         warn_of(
@@ -118,10 +145,12 @@ class Stages:
         flip = self._may_be_mirrored() if flip is None else flip
         if not self.settings.audit:
             return Course(self.cut.train, self.cut.holdout, self.cut.test, flip)
-        return Course(self.audit.first.rows, self.audit.holdout, self.cut.test, flip, self.audit.first.beliefs)
+        return Course(self.audit.first.rows, self.audit.holdout, self.cut.test, flip, self.audit.first.lesson)
 
     def _may_be_mirrored(self) -> bool:
-        """Letters and arrows may not."""
+        """Letters and arrows may not, and features that cannot judge the labels cannot tell."""
+        if self.audit.verdict.unable:
+            return False
         assert self.features is not None
         rows = self.cut.train[stratified_sample(self.photos.labels[self.cut.train], MIRROR_SAMPLE, seed=0)]
         sample = self.photos.take(rows)

@@ -1,8 +1,7 @@
 """Which labels are wrong, from features or from held-out probabilities."""
 
-import hashlib
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,10 @@ import torch
 from torch import Tensor
 
 from noisyzoo.core.errors import NoisyzooError
+from noisyzoo.scoring.copied_rows import copied_rows
 from noisyzoo.scoring.judge import LabelJudge
-from noisyzoo.scoring.verdict import Verdict
 
 MAX_SAMPLES, MAX_CLASSES = 1_000_000, 20_000
-MAX_COPIES = 10  # anything more frequent is a common value of coarse features, not one sample entered again
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,22 @@ class LabelScores:
     """The least and the most noise that the evidence allows."""
     distrust: tuple[str, ...] = ()
     """Why the estimate and the flags should not be trusted, if they should not."""
+    trusted: bool = True
+    """If not, the scores only rank the samples, and no label is suspect."""
+    inseparable: tuple[tuple[Any, Any], ...] = ()
+    """Pairs of labels that the evidence cannot tell apart, such as two names of one class."""
+    two_kinds: dict[Any, np.ndarray] = field(default_factory=dict)
+    """For each label that covers two distinct kinds of sample, the indices of the smaller kind."""
 
 
 def score_labels(
-    labels: Any, *, features: Any = None, probabilities: Any = None, groups: Any = None, verified: Any = None
+    labels: Any,
+    *,
+    features: Any = None,
+    probabilities: Any = None,
+    groups: Any = None,
+    verified: Any = None,
+    first_labels: Any = None,
 ) -> LabelScores:
     """Estimate which `labels` (N integers or strings) are wrong. Give one of the two arrays.
 
@@ -47,17 +57,19 @@ def score_labels(
     the c-th label in sorted order. The columns of a DataFrame are taken by their names.
 
     Samples with the same number in `groups` are near-copies, and their features cannot vouch for each other's
-    labels. Labels that are true in `verified` are known to be right.
+    labels. Labels that are true in `verified` are known to be right, and `first_labels` has all the labels as they
+    were before that review.
     """
     if (features is None) == (probabilities is None):
         raise NoisyzooError("Give score_labels either features=... or probabilities=..., but not both.")
     classes, codes = _encode(labels)
     sure = None if verified is None else _column("verified", verified, len(codes)).bool()
+    first = None if first_labels is None else _first_codes(first_labels, classes, len(codes))
     if features is not None:
         rows = _matrix("features", features, len(codes))
-        evidence = {
+        evidence: dict[str, Any] = {
             "features": rows,
-            "groups": _copies(rows) if groups is None else _column("groups", groups, len(codes)),
+            "groups": copied_rows(rows, codes) if groups is None else _column("groups", groups, len(codes)),
         }
     elif groups is not None:
         raise NoisyzooError("groups needs features. With probabilities, keep each group within one fold instead.")
@@ -66,8 +78,8 @@ def score_labels(
             _matrix("probabilities", probabilities, len(codes)), classes, getattr(probabilities, "columns", ())
         )
         evidence = {"probabilities": columns}
-    judge = LabelJudge(codes, len(classes), verified=sure, **evidence)
-    verdict, estimate = Verdict.of(judge.posterior, codes), judge.estimate
+    judge = LabelJudge(codes, len(classes), verified=sure, first_labels=first, **evidence)
+    verdict, estimate = judge.verdict, judge.estimate
     for reason in estimate.distrust:
         warnings.warn(reason, stacklevel=2)
     rates = (torch.bincount(codes, verdict.scores) / torch.bincount(codes)).tolist()
@@ -79,15 +91,10 @@ def score_labels(
         dict(zip(classes.tolist(), rates, strict=True)),
         estimate.range,
         estimate.distrust,
+        not judge.unable,
+        tuple((*classes[[*pair]].tolist(),) for pair in judge.inseparable),
+        {classes[label].item(): rows.numpy() for label, rows in judge.kinds},
     )
-
-
-def _copies(features: Tensor) -> Tensor:
-    """Groups of identical rows."""
-    first: dict[bytes, int] = {}
-    digests = (hashlib.sha256(row.tobytes()).digest() for row in features.numpy())
-    groups = torch.tensor([first.setdefault(digest, row) for row, digest in enumerate(digests)])
-    return torch.where(torch.bincount(groups)[groups] > MAX_COPIES, torch.arange(len(groups)), groups)
 
 
 def check_size(num_samples: int, num_classes: int) -> None:
@@ -97,12 +104,16 @@ def check_size(num_samples: int, num_classes: int) -> None:
         raise NoisyzooError(f"There are {num_classes:,} different labels, and the limit is {MAX_CLASSES:,}.")
 
 
-def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
+def _checked_labels(labels: Any) -> list[Any]:
     # As objects, since numpy would turn the gaps and numbers in a list of texts into texts.
     values = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, object)
     if values.ndim != 1:
         raise NoisyzooError(f"labels must hold one label a sample, but has shape {list(values.shape)}.")
-    checked = [_checked_label(value, position) for position, value in enumerate(values)]
+    return [_checked_label(value, position) for position, value in enumerate(values)]
+
+
+def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
+    checked = _checked_labels(labels)
     texts = [isinstance(value, str | bytes) for value in checked]
     if any(texts) and not all(texts):
         odd = texts.index(not texts[0])
@@ -115,6 +126,14 @@ def _encode(labels: Any) -> tuple[np.ndarray, Tensor]:
         raise NoisyzooError(f"Scoring needs at least two different labels, but there are {len(classes)}.")
     check_size(len(codes), len(classes))
     return classes, torch.from_numpy(codes)
+
+
+def _first_codes(labels: Any, classes: np.ndarray, count: int) -> Tensor:
+    """A label that no sample has any more counts as lost."""
+    values, code_of = _checked_labels(labels), {label: code for code, label in enumerate(classes.tolist())}
+    if len(values) != count or not code_of.keys() & values:
+        raise NoisyzooError(f"first_labels must hold one label for each of the {count} samples, spelt as in labels.")
+    return torch.tensor([code_of.get(value, -1) for value in values])
 
 
 def _checked_label(value: Any, position: int) -> Any:

@@ -1,6 +1,6 @@
 """Kernel ridge regression, whose prediction for a group of samples without that group's labels has a closed form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -15,24 +15,27 @@ PENALTY_SAMPLE = 2048
 
 
 class Kernel:
-    """Turns features into others, whose inner products are a Gaussian kernel."""
+    """Turns features into others, whose inner products are a Gaussian kernel.
 
-    def __init__(self, features: Tensor) -> None:
-        self.mean, spread = features.mean(0), features.std(0, correction=0)
+    `widths` divides the columns among several backbones, which then count alike.
+    """
+
+    def __init__(self, features: Tensor, widths: Sequence[int] = ()) -> None:
+        self.mean, spreads = features.mean(0), features.std(0, correction=0).split([*widths] or [features.shape[1]])
         # The floor under each spread keeps nearly constant columns from being blown up into noise.
-        self.spread = (spread + 0.1 * spread.mean()).clamp_min(1e-30)
-        self.landmarks = self._unit(features[_shuffled(len(features))[: min(LANDMARKS, MAX_CELLS // len(features))]])
+        self.spread = torch.cat([(each + 0.1 * each.mean()) * len(each) ** 0.5 for each in spreads]).clamp_min(1e-30)
+        self.landmarks = self.unit(features[_shuffled(len(features))[: min(LANDMARKS, MAX_CELLS // len(features))]])
         among_landmarks = (self.landmarks.double() @ self.landmarks.double().T - 1).exp()
         self.whitener = torch.linalg.cholesky(among_landmarks + 1e-3 * torch.eye(len(self.landmarks))).T.float()
 
     def __call__(self, features: Tensor) -> Tensor:
         mapped = torch.empty(len(features), len(self.landmarks))
         for rows in row_chunks(*mapped.shape):
-            similarity = (self._unit(features[rows]) @ self.landmarks.T - 1).exp()
+            similarity = (self.unit(features[rows]) @ self.landmarks.T - 1).exp()
             mapped[rows] = torch.linalg.solve_triangular(self.whitener, similarity, upper=True, left=False)
         return mapped
 
-    def _unit(self, features: Tensor) -> Tensor:
+    def unit(self, features: Tensor) -> Tensor:
         return normalize((features - self.mean) / self.spread)
 
 
@@ -42,8 +45,8 @@ class LeaveOneOut:
     Its evidence for a class is how far the prediction lies above that class's share of the samples learnt from.
     """
 
-    def __init__(self, features: Tensor, groups: Tensor) -> None:
-        self.kernel = Kernel(features)
+    def __init__(self, features: Tensor, groups: Tensor, widths: Sequence[int] = ()) -> None:
+        self.kernel = Kernel(features, widths)
         self.features = self.kernel(features)
         self.centre = self.features.mean(0)
         self.features -= self.centre
@@ -51,10 +54,12 @@ class LeaveOneOut:
         for rows in row_chunks(*self.features.shape):
             self.features[rows] = self.features[rows] @ self.axes
         self.variances = variances.clamp_min(0)
+        # Of constant features only rounding would be left, and it holds a trace of each sample's own label.
+        self.vary = bool((features != features[0]).any())
         self.groups = groups.unique(return_inverse=True)[1]
 
-    def best_penalty(self, targets: ClassTable) -> float:
-        """The ridge penalty with the least held-out squared error, on a sample of the groups."""
+    def best_penalty(self, targets: ClassTable) -> tuple[float, float]:
+        """The least held-out squared error on a sample of the groups, and the ridge penalty that has it."""
         count = int(self.groups.max()) + 1
         chosen = _shuffled(count)[self.groups] <= count * PENALTY_SAMPLE / len(targets)
         batches, moments = [*self._batches(chosen.nonzero().flatten(), targets.num_classes)], self._moments(targets)
@@ -62,7 +67,8 @@ class LeaveOneOut:
         def error(penalty: float) -> float:
             return sum(float(self._residuals(rows, targets, moments, penalty).square().sum()) for rows in batches)
 
-        return min((RELATIVE_PENALTIES * (self.variances.sum() / len(targets)).clamp_min(1e-3)).tolist(), key=error)
+        penalties = RELATIVE_PENALTIES * (self.variances.sum() / count).clamp_min(1e-3)
+        return min((error(penalty), penalty) for penalty in penalties.tolist())
 
     def evidence(self, targets: ClassTable, penalty: float) -> Iterator[tuple[Tensor, Tensor]]:
         """Some rows at a time, with their held-out evidence for every class."""
@@ -70,7 +76,8 @@ class LeaveOneOut:
         for rows in self._batches(torch.arange(count), targets.num_classes):
             own = targets.dense(rows.flatten()).unflatten(0, rows.shape)
             shares = (moments[-1] - own.sum(1, keepdim=True)) / max(1, count - rows.shape[1])
-            yield rows.flatten(), (own - self._residuals(rows, targets, moments, penalty) - shares).flatten(0, 1)
+            evidence = own - self._residuals(rows, targets, moments, penalty) - shares
+            yield rows.flatten(), evidence.flatten(0, 1) * self.vary
 
     def predictor(self, targets: ClassTable, penalty: float) -> Callable[[Tensor], Tensor]:
         """From the features of new samples to their evidence. It holds none of this object's large tables."""

@@ -10,13 +10,16 @@ from torch import Tensor
 
 from noisyzoo.scoring.agreement import SURE_ENOUGH
 from noisyzoo.scoring.class_table import ClassTable
-from noisyzoo.scoring.noise_model import FEW_CLASSES, ITERATIONS, Posterior, cluster_scale, posterior_under
+from noisyzoo.scoring.noise_model import FEW_CLASSES, ITERATIONS, Posterior, Review, cluster_scale, posterior_under
 
 SHARPNESS = 3.0  # of the true classes over the labeller's glance; the labels cannot tell, so it is assumed
 LEAST_NOISE, LEAST_TREND, TREND_SHARE = 0.03, 0.04, 0.8
+MISTAKES_OVER_MIXING = 2.5
 
 
-def errs_on_look_alikes(logits: ClassTable, cautious: Posterior, labels: Tensor, sure: float = SURE_ENOUGH) -> bool:
+def errs_on_look_alikes(
+    logits: ClassTable, cautious: Posterior, labels: Tensor, sure: float = SURE_ENOUGH, *, copies: float = 1
+) -> bool:
     """Whether labels are wrong more often the less typical the sample, as people's are and random flips are not.
 
     Clean labels, two classes or a weak classifier would show such a trend only through the classifier's mistakes.
@@ -28,14 +31,23 @@ def errs_on_look_alikes(logits: ClassTable, cautious: Posterior, labels: Tensor,
             logits, values=logits.values * cluster_scale(logits.values, cautious.values).clamp(1, SHARPNESS)
         )
     slope, error = trend(logits, labels)
-    return bool(logits.softmax().values.amax(1).mean() >= sure) and slope - error > LEAST_TREND
+    return bool(logits.softmax().values.amax(1).mean() >= sure) and slope - error * copies**0.5 > LEAST_TREND
+
+
+def outweighs_mistakes(cautious: Posterior, labels: Tensor, mixing: float) -> bool:
+    """Whether the disputes that the cautious account leaves open are more than the classifier's own mistakes.
+
+    Those gather on look-alikes too. They grow with the square of how much the predicted classes mix among neighbours.
+    """
+    disputed = (cautious.prior.best() != labels).double().mean()
+    return bool(disputed - cautious.doubts(labels).mean() > MISTAKES_OVER_MIXING * mixing**2)
 
 
 def posterior_with_look_alikes(
-    logits: ClassTable, labels: Tensor, verified: Tensor | None = None, *, iterations: int = ITERATIONS
+    logits: ClassTable, labels: Tensor, review: Review | None = None, *, iterations: int = ITERATIONS
 ) -> Posterior:
     """The logits that fit the labels describe the labeller's glance, and the true classes are sharper than that."""
-    return posterior_under(logits.softmax(SHARPNESS), labels, verified, glance=logits.softmax(), iterations=iterations)
+    return posterior_under(logits.softmax(SHARPNESS), labels, review, glance=logits.softmax(), iterations=iterations)
 
 
 def trend(logits: ClassTable, labels: Tensor) -> tuple[float, float]:

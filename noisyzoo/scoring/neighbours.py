@@ -1,8 +1,11 @@
-"""Each sample's nearest others by cosine, in about linear time."""
+"""Each sample's nearest others by cosine, in about linear time, and how near counts as near."""
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -10,6 +13,7 @@ from noisyzoo.scoring.class_table import row_chunks
 
 EXACT_UP_TO = 8192
 CELL_SIZE, CELLS_SEARCHED, REFINEMENTS = 512, 8, 2
+RANDOM_PAIRS, LEAST_YARDSTICK = 4096, 0.5
 
 
 class Neighbours(NamedTuple):
@@ -33,6 +37,31 @@ def nearest_neighbours(features: Tensor, count: int) -> Neighbours:
             found.indices[rows] = torch.cat([found.indices[rows], members[best.indices]], 1).gather(1, merged.indices)
             found.similarity[rows] = merged.values
     return found
+
+
+def distance(cosine: Tensor) -> Tensor:
+    return (2 - 2 * cosine).clamp_min(0).sqrt()
+
+
+def random_pairs(count: int) -> Tensor:
+    """[2, pairs] of different samples, always the same."""
+    pairs = torch.randint(count, (2, RANDOM_PAIRS), generator=torch.Generator().manual_seed(0))
+    return pairs[:, pairs[0] != pairs[1]]
+
+
+def yardstick(reach: Tensor, apart: Tensor, others: Tensor) -> Tensor:
+    """For each pair of neighbours, the mean of the two's `reach`.
+
+    Its floor, from how far `apart` random pairs are, serves bursts that fill a neighbourhood.
+    """
+    reach = reach.clamp_min(LEAST_YARDSTICK * apart.quantile(0.1)).clamp_min(1e-6)
+    return (reach[:, None] * reach[others]).sqrt()
+
+
+def linked_groups(pairs: Tensor, count: int) -> np.ndarray:
+    """A number for each sample, shared by those that a chain of `pairs`, [2, pairs], joins."""
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs.numpy())), shape=(count, count))
+    return connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _cells(unit: Tensor) -> list[tuple[Tensor, Tensor]]:

@@ -35,31 +35,44 @@ class Calibration:
         return replace(scores, values=self.scale * scores.values + self.bias[scores.classes])
 
 
-class Confusions:
-    """P(given label | true class), stored only for the pairs that some sample could have.
+@dataclass(frozen=True)
+class Review:
+    """What a person has settled. The labels that go with it are those from before the review.
 
-    A verified label is the true class, and says nothing about how the other labels were given.
+    Reviewers are shown the most doubtful labels, so the rest is cleaner than the labellers' work was. The confusions
+    therefore describe all the first labels, and a verified sample is one whose true class is known.
     """
 
-    def __init__(self, candidates: ClassTable, labels: Tensor, verified: Tensor | None) -> None:
+    true: Tensor  # -1 where it is not verified
+    forgotten: Tensor  # verified samples whose first label is lost, and which so say nothing of the confusions
+
+    @property
+    def verified(self) -> Tensor:
+        return self.true >= 0
+
+
+class Confusions:
+    """P(given label | true class), stored only for the pairs that some sample could have."""
+
+    def __init__(self, candidates: ClassTable, labels: Tensor, review: Review | None) -> None:
         count = candidates.num_classes
         pairs, self.cells = (candidates.classes * count + labels[:, None]).unique(return_inverse=True)
         self.true, self.given = pairs // count, pairs % count
         self.shares = (torch.bincount(labels, minlength=count) + 1e-3) / (len(labels) + 1e-3 * count)
         self.values = (1 - START_NOISE) * (self.true == self.given) + START_NOISE * self.shares[self.given]
-        self.doubted = torch.ones(len(labels), 1) if verified is None else (~verified[:, None]).float()
-        self.known = candidates.at(labels) * (1 - self.doubted)
+        self.counted = torch.ones(len(labels), 1) if review is None else (~review.forgotten[:, None]).float()
+        self.possible = 1.0 if review is None else (candidates.at(review.true) | ~review.verified[:, None]).float()
 
     def step(self, prior: Tensor, otherwise: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
         """One round. `otherwise` is the given label's likelihood under a rival account that ignores the true class.
 
         Returns the posterior, and how much of each label the rival account explains.
         """
-        joint = (prior * self.values[self.cells]).clamp_min_(1e-30)
-        weight = self.doubted / (joint.sum(1, keepdim=True) + otherwise)
-        confused, rest = joint.mul_(weight), otherwise * weight
-        self.update(confused)
-        return confused.addcmul_(rest, prior).add_(self.known), rest
+        prior = prior.clamp_min(1e-20).mul_(self.possible)
+        confused, rest = prior * self.values[self.cells], prior.mul_(otherwise)
+        total = (confused + rest).sum(1, keepdim=True)
+        self.update(confused.div_(total) * self.counted)
+        return confused.add_(rest.div_(total)), rest.sum(1, keepdim=True) * self.counted
 
     def update(self, posterior: Tensor) -> None:
         true, given, shares, agree = self.true, self.given, self.shares, self.true == self.given
@@ -72,7 +85,7 @@ class Confusions:
 def posterior_under(
     prior: ClassTable,
     labels: Tensor,
-    verified: Tensor | None = None,
+    review: Review | None = None,
     *,
     glance: ClassTable | None = None,
     iterations: int = ITERATIONS,
@@ -82,24 +95,30 @@ def posterior_under(
     With `glance`, a fitted share of the labels follows those probabilities and not the confusions. Such labels are
     wrong mostly where a sample looks like another class, as people's labels are.
     """
-    confusions, glances = Confusions(prior, labels, verified), START_GLANCES
+    confusions, glances = Confusions(prior, labels, review), START_GLANCES
     at_a_glance = 0.0 if glance is None else (glance.values * glance.at(labels)).sum(1, keepdim=True)
-    confusions.update(prior.values * confusions.doubted)
+    confusions.update(prior.values * confusions.counted)
     for _ in range(iterations):
         posterior, glanced = confusions.step(prior.values, glances / (1 - glances) * at_a_glance)
-        glances = min(NOISE_RANGE[1], float(glanced.sum() / confusions.doubted.sum().clamp_min(1)))
+        glances = min(NOISE_RANGE[1], float(glanced.sum() / confusions.counted.sum().clamp_min(1)))
     return Posterior(prior.classes, posterior, prior.num_classes, prior)
 
 
 def calibrate(
-    scores: ClassTable, labels: Tensor, verified: Tensor | None = None, *, anchor: Calibration | None = None
+    scores: ClassTable,
+    labels: Tensor,
+    review: Review | None = None,
+    *,
+    anchor: Calibration | None = None,
+    copies: float = 1,
 ) -> Calibration:
     """Fit the prior to held-out scores, along with the confusions.
 
     The scale matters: a classifier trained on noisy labels is underconfident, and its raw probabilities would
     explain the noise away. With an `anchor`, only its temperature is fitted, for which few samples suffice.
+    A sample has so many `copies` on average, itself included, and these add no evidence.
     """
-    confusions, num_classes = Confusions(scores, labels, verified), scores.num_classes
+    confusions, num_classes = Confusions(scores, labels, review), scores.num_classes
     if anchor:
         scores, fitted = anchor(scores), Calibration(torch.tensor(1.0), torch.zeros(num_classes))
     else:
@@ -109,7 +128,7 @@ def calibrate(
     # With few classes, the labels alone cannot tell noise from an unsure classifier, and the clusters have a say.
     # A rare class is no measure of them: its cluster swallows the tail of a common one.
     evenness = float(1 - confusions.shares.square().sum()) / (1 - 1 / num_classes) if num_classes > 1 else 0
-    pull = CLUSTER_PULL * evenness / (num_classes - 1) ** 2 if 1 < num_classes <= FEW_CLASSES else 0
+    pull = CLUSTER_PULL * copies * evenness / (num_classes - 1) ** 2 if 1 < num_classes <= FEW_CLASSES else 0
     for _ in range(ITERATIONS):
         prior, scale = fitted(scores).values.softmax(1), fitted.scale
         posterior, _ = confusions.step(prior)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from noisyzoo.scoring.class_table import row_chunks
-from noisyzoo.scoring.neighbours import Neighbours
+from noisyzoo.scoring.neighbours import Neighbours, linked_groups
 
 TYPICAL_SHARE, NEAREST_TYPICAL = 0.7, 3
 MAX_TYPICAL, TYPICAL_PER_CLASS = 4096, 4
@@ -16,6 +16,7 @@ MIN_PHOTOS, MIN_CLASS_TO_BE_SURE = 20, 10
 # above the usual one. The first serves varied sets, where distances can hardly grow, and the second uniform sets.
 FAMILIAR, LIKELY, SURE = (0.65, 3.0), (0.47, 4.5), (0.33, 5.5)
 COMPANIONS, VOUCHING_COMPANIONS = 8, 5
+KIND_SHARE = 0.15  # unusual photos that resemble each other belong to the set if they are this much of it
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,28 @@ def find_strays(features: Tensor, labels: Tensor, num_classes: int, groups: Tens
     centres = normalize(torch.zeros(num_classes, unit.shape[1]).index_add_(0, labels, unit))
     centrality = torch.cat([(unit[rows] @ centres.T).amax(1) for rows in row_chunks(len(unit), num_classes)])
     typical = _rank_in_class(-centrality, labels) < TYPICAL_SHARE * sizes[labels]
+    common = torch.zeros_like(typical)
     for _ in range(2):
         chosen = _spread_over_classes(typical, labels, num_classes)
         likeness = _likeness(unit, unit[chosen], groups, groups[chosen])
         familiar, likely, sure = (_limits(likeness, labels, sizes, *each) for each in (FAMILIAR, LIKELY, SURE))
         typical |= likeness > familiar[labels]
+        common |= _of_a_common_kind(~typical, neighbours)
+        typical |= common
 
     # Close photos with the same label may be an unusual part of their class, which training must not lose.
     others, similarity = (each[:, :COMPANIONS] for each in neighbours)
     companions = (labels[others] == labels[:, None]) & (similarity > familiar[labels, None])
     vouched = (companions & (groups[others] != groups[:, None])).sum(1) >= VOUCHING_COMPANIONS
-    beyond_doubt = (likeness < sure[labels]) & ~vouched & (sizes[labels] >= MIN_CLASS_TO_BE_SURE)
-    return Strays(likeness, likeness < likely[labels], beyond_doubt, TypicalPhotos(unit[chosen], likely))
+    beyond_doubt = (likeness < sure[labels]) & ~vouched & ~common & (sizes[labels] >= MIN_CLASS_TO_BE_SURE)
+    return Strays(likeness, (likeness < likely[labels]) & ~common, beyond_doubt, TypicalPhotos(unit[chosen], likely))
+
+
+def _of_a_common_kind(unusual: Tensor, neighbours: Neighbours) -> Tensor:
+    others = neighbours.indices[:, :COMPANIONS]
+    photos, ranks = (unusual[:, None] & unusual[others]).nonzero().T
+    kinds = torch.from_numpy(linked_groups(torch.stack([photos, others[photos, ranks]]), len(unusual)))
+    return torch.bincount(kinds)[kinds] >= KIND_SHARE * len(kinds)
 
 
 def _likeness(unit: Tensor, typical: Tensor, groups: Tensor | None = None, of_typical: Tensor | None = None) -> Tensor:

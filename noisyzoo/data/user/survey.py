@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from noisyzoo.core.errors import NoisyzooError
 from noisyzoo.core.steps import Steps
@@ -26,10 +25,11 @@ from noisyzoo.data.images import (
     to_rgb,
 )
 from noisyzoo.data.photos import Photos
+from noisyzoo.data.sketches import SKETCHES_SHAPE, sketches_of
 from noisyzoo.data.user.listing import Listing, Note, notes_about, tidy_label
 
 BLANK_LEVELS = 16  # a picture that spans fewer of the 256 levels is nearly blank
-SKETCH_SIDE, USUAL_SIDE = 32, 224
+USUAL_SIDE = 224
 
 
 class Look(NamedTuple):
@@ -94,7 +94,7 @@ def open_photos(
         digests=digests,
         groups=np.unique(np.array(seen.pixels, DIGEST), return_inverse=True)[1],
         verified=np.array(listing.verified or [False] * len(listing.names))[kept],
-        sketches=np.frombuffer(bytearray().join(seen.sketch), np.uint8).reshape(-1, SKETCH_SIDE, SKETCH_SIDE),  # type: ignore[arg-type]
+        sketches=np.frombuffer(bytearray().join(seen.sketch), np.uint8).reshape(-1, *SKETCHES_SHAPE),  # type: ignore[arg-type]
         sizes=np.array(seen.size),
         votes=np.array([votes[row] for row in looks]) if votes else None,
         root=listing.root,
@@ -130,7 +130,7 @@ def _look_at(source: ImageSource, row: int) -> Look | str:
             grey = (
                 to_8_bits(image, shared_range([(extremes[0], extremes[1])]) or (0, 1)) if deep else image.convert("L")
             )
-            sketch = grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR).tobytes()
+            sketch = sketches_of(grey).tobytes()
             pixels = hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()
             return Look(image_digest(item), pixels, size, deep, extremes, sketch)
     except UnreadableImageError as error:

@@ -9,7 +9,7 @@ const WORTHWHILE = 1 / 20;
 /** A spot check is done with this many answers, and an interval no wider than this share of the photos. */
 const FEWEST_ANSWERS = 50, WIDTH = 0.04;
 /** A new fit pays after this many changes, or this share of the photos if that is more. */
-const REFIT_CHANGES = 20, REFIT_SHARE = 0.01;
+const REFIT_CHANGES = 20, REFIT_SHARE = 0.02;
 
 /** @param {Review} review @returns {Advice} */
 export function advise(review) {

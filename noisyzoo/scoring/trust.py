@@ -1,0 +1,46 @@
+"""Whether a judge's corrections would mend more labels than they spoil."""
+
+import torch
+from torch import Tensor
+
+from noisyzoo.scoring.agreement import LEAST_KAPPA, SURE_ENOUGH, agreement
+from noisyzoo.scoring.class_table import row_chunks
+from noisyzoo.scoring.noise_model import Posterior
+
+BLIND = "The classes are hard to tell apart with this model: it agrees with the labels hardly more than by chance."
+MISTAKEN = (
+    "The classes are hard to tell apart with this model, and its own mistakes could explain most of the labels that "
+    "it disagrees with."
+)
+HARMLESS_SHARE, HARMLESS_UNSURENESS = 0.025, 0.1
+# A judge's mistakes pass for wrong labels up to 0.6 times as often as it is unsure, and less where it is surest.
+PASSING_SHARE, PASSING_WHERE_SUREST = 0.6, 0.2
+NEIGHBOURS, NEIGHBOURS_OF_A_CLASS, SAMPLE = 10, 0.2, 1024
+
+
+def why_untrusted(posterior: Posterior, cautious: Posterior, labels: Tensor, mixing: float | None) -> str | None:
+    sureness = cautious.prior.values.amax(1)
+    found, unsure = agreement(posterior.prior.best(), sureness, labels), 1 - float(sureness.mean())
+    if found.kappa < LEAST_KAPPA:
+        return BLIND
+    unsure = unsure if mixing is None else min(unsure, mixing)
+    flagged = float((posterior.doubts(labels) > 0.5).double().mean())
+    if flagged <= HARMLESS_SHARE or unsure <= HARMLESS_UNSURENESS:
+        return None
+    surely_wrong = float(cautious.doubts(labels).mean()) - PASSING_SHARE * unsure
+    if unsure <= 1 - SURE_ENOUGH:
+        surely_wrong = max(surely_wrong, found.surest_disagreement - PASSING_WHERE_SUREST * unsure)
+    mended, spoilt = surely_wrong * (1 - unsure) ** 2, flagged - surely_wrong
+    return None if mended >= spoilt else MISTAKEN
+
+
+def mixing_of(unit: Tensor, predicted: Tensor, groups: Tensor) -> float:
+    """How often a sample's nearest neighbours are predicted otherwise than itself. No label has a part in it."""
+    usual_size = int(torch.bincount(predicted)[predicted].median())
+    count = max(1, min(NEIGHBOURS, int(NEIGHBOURS_OF_A_CLASS * usual_size)))
+    sample = torch.randperm(len(unit), generator=torch.Generator().manual_seed(0))[:SAMPLE]
+    differs = []
+    for rows in (sample[part] for part in row_chunks(len(sample), len(unit) // 8 + 1)):
+        nearest = (unit[rows] @ unit.T).masked_fill_(groups[rows, None] == groups, -2).topk(count).indices
+        differs.append(predicted[nearest] != predicted[rows, None])
+    return float(torch.cat(differs).double().mean())
