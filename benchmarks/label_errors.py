@@ -97,11 +97,11 @@ def table_row(name: str, stages: Stages, true: np.ndarray) -> str:
     seconds, noise, views = (
         time.process_time() - started,
         found.judge.estimate,
-        evidence.widths or [*evidence.rows.shape[1:]],
+        evidence.widths or [*evidence.features.shape[1:]],
     )
     estimate = f"{noise.rate:.1%} ({100 * noise.range[0]:.0f} to {100 * noise.range[1]:.0f})"
     ours = quality(found.verdict.suspect.numpy(), found.verdict.scores.numpy(), wrong)
-    theirs = quality(*run_cleanlab(evidence.rows.split([*views], 1), given, wrong), wrong)
+    theirs = quality(*run_cleanlab(evidence.features.split([*views], 1), given, wrong), wrong)
     cells = [
         name,
         f"{len(given):,}",

@@ -1,6 +1,7 @@
 """Where a judge is tempted to be confidently wrong, and what it learns from a review or a second backbone."""
 
 import runpy
+import shutil
 import sys
 from dataclasses import replace
 
@@ -10,7 +11,9 @@ import torch
 from clusters import clusters, corrupt
 from colour_photos import write_colour_photos
 from helpers import ROOT
+from PIL import Image
 from scipy.special import softmax
+from sklearn.metrics import average_precision_score
 
 import noisyzoo
 from noisyzoo import score_labels
@@ -41,6 +44,29 @@ def test_weak_features_leave_clean_labels_alone(sizes, distance):
     features, labels = clusters(sizes, distance)
     found = score_labels(labels, features=features)
     assert found.suspect.mean() <= 0.025 and found.noise_range[0] == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_features_of_pure_noise_earn_no_trust(seed):
+    random = np.random.default_rng(seed)
+    found = score_labels(random.integers(0, 2, 200), features=random.normal(size=(200, 384)))
+    assert (found.trusted, found.noise_range) == (False, (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "distance", "rate"), [([50, 50], 8, 0.35), ([200, 200], 8, 0.42), ([300, 30], 3, 0.2)]
+)
+def test_two_classes_under_heavy_noise_keep_their_ranking(sizes, distance, rate):
+    features, true = clusters(sizes, distance)
+    labels = corrupt(true, rate)
+    assert average_precision_score(labels != true, score_labels(labels, features=features).score) > 0.8
+
+
+def test_a_review_earns_the_judge_trust():
+    features, true = clusters([100, 100], distance=8)
+    first, verified = corrupt(true, 0.47), np.arange(200) % 10 > 0
+    labels = np.where(verified, true, first)
+    assert (score_labels(labels, features=features, verified=verified, first_labels=first).suggested == true).all()
 
 
 def test_a_judge_without_trust_still_ranks_and_teaches_the_given_labels():
@@ -148,6 +174,20 @@ def test_fine_tuned_networks_judge_only_where_they_are_clearly_better():
     labels, generator = torch.arange(600) % 3, torch.Generator().manual_seed(0)
     weak, strong = (each * torch.eye(3)[labels] + torch.randn(600, 3, generator=generator) for each in (0.5, 5))
     assert tuned_share(weak, strong, labels) >= 0.5 and tuned_share(strong, weak, labels) == 0
+
+
+def test_the_second_audit_never_sees_a_test_label(tmp_path, monkeypatch):
+    monkeypatch.setattr("noisyzoo.runs.second_audit.tuned_share", lambda *_: 0.25)
+    photos, flags = write_colour_photos(tmp_path / "photos"), {"strategy": "ce", "epochs": 1, "model": "small_cnn"}
+    shutil.copytree(photos / "test", photos / "val")
+    for path in photos.glob("val/*/*"):
+        Image.open(path).effect_spread(9).save(path)
+    first = noisyzoo.fit(photos, out=tmp_path / "first", overrides={"model.width": 2}, quiet=True, **flags)
+    for path in sorted(photos.glob("test/blue/*"))[1:]:
+        path.rename(photos / "test/=1+1" / path.name)
+    second = noisyzoo.fit(photos, out=tmp_path / "second", overrides={"model.width": 2}, quiet=True, **flags)
+    assert first.results["judged_by"] == ["small_cnn", "fine-tuned networks"]
+    assert [row["score"] for row in first.labels] == pytest.approx([row["score"] for row in second.labels], abs=1e-4)
 
 
 def test_the_benchmark_of_hard_cases_counts_its_trials(monkeypatch, capsys):

@@ -74,6 +74,8 @@ def audit_photos(photos: Photos, features: Tensor, cut: Cut, evidence: Evidence)
     kept, estimate = len(whole.rows) / len(scored), whole.judge.estimate
     rate, low, high = (1 - kept * (1 - each) for each in (estimate.rate, *estimate.range))
     shift = float(verdict.scores[scored].mean()) - rate if whole.annotators else 0
+    if whole.annotators and whole.judge.unable:  # the votes still flag labels
+        estimate = replace(estimate, distrust=(whole.judge.unable,))
     rate, low, high = np.clip(np.add((rate, low, high), shift), 0, 1).tolist()
     look_alikes = look_alike_classes(labels[scored], verdict.suggested[scored], num_classes, groups, neighbours)
     return Audit(

@@ -1,7 +1,7 @@
 """The judge of a photo set's labels, and whether a second backbone joins it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -18,12 +18,12 @@ from noisyzoo.scoring.verdict import Verdict
 
 @dataclass(frozen=True)
 class Evidence:
-    """A row for each photo: the features of backbones side by side, or probabilities that are held out."""
+    """A row for each photo: the features of backbones side by side, and any held-out probabilities that outdo them."""
 
-    rows: Tensor
+    features: Tensor
     judges: tuple[str, ...] = ()
     widths: tuple[int, ...] = ()
-    are_probabilities: bool = False
+    probabilities: Tensor | None = None
 
     @classmethod
     def joining(cls, views: Mapping[str, Tensor]) -> "Evidence":
@@ -50,8 +50,8 @@ def judge_rows(photos: Photos, evidence: Evidence, rows: np.ndarray) -> Judgemen
     judge = LabelJudge(
         labels,
         len(photos.class_names),
-        features=None if evidence.are_probabilities else evidence.rows[rows],
-        probabilities=evidence.rows[rows] if evidence.are_probabilities else None,
+        features=evidence.features[rows],
+        probabilities=None if evidence.probabilities is None else evidence.probabilities[rows],
         widths=evidence.widths,
         groups=torch.from_numpy(photos.groups[rows]),
         verified=verified,
@@ -63,8 +63,8 @@ def judge_rows(photos: Photos, evidence: Evidence, rows: np.ndarray) -> Judgemen
     positions, annotators, classes = zip(*votes, strict=True)
     names, who, counts = np.unique(annotators, return_inverse=True, return_counts=True)
     table, prior = torch.from_numpy(np.stack([positions, who, classes], 1)), judge.posterior.prior
-    # A judge that has not earned trust leaves the consensus to the votes.
-    prior = prior.softmax(0) if judge.unable else prior
+    # Where the judge has not earned trust, it leaves the consensus to the votes.
+    prior = replace(prior, values=prior.values.masked_fill(judge.unjudged[:, None], 1 / prior.values.shape[1]))
     consensus = find_consensus(prior, table, torch.where(verified, labels, -1))
     found = sorted(zip(names.tolist(), counts.tolist(), consensus.reliability.tolist(), strict=True), key=itemgetter(2))
     return Judgement(rows, judge, consensus.posterior, Verdict.of(consensus.posterior, labels), found)
@@ -72,9 +72,9 @@ def judge_rows(photos: Photos, evidence: Evidence, rows: np.ndarray) -> Judgemen
 
 def judge_others(photos: Photos, evidence: Evidence, rows: np.ndarray, learnt: Judgement) -> ClassTable:
     """Photos that teach the judge nothing, and have their own noise."""
-    if evidence.are_probabilities:
+    if evidence.probabilities is not None:
         return judge_rows(photos, evidence, rows).beliefs
-    return learnt.judge.judge_others(evidence.rows[rows], photos.labels[rows])
+    return learnt.judge.judge_others(evidence.features[rows], photos.labels[rows])
 
 
 def joining_helps(photos: Photos, alone: Evidence, joined: Evidence) -> bool:

@@ -11,8 +11,8 @@ from noisyzoo.data.user.listing import warn_of
 from noisyzoo.runs.audit import Audit, audit_photos
 from noisyzoo.runs.audit_files import label_warnings
 from noisyzoo.runs.course import Course
-from noisyzoo.runs.judging import Evidence
 from noisyzoo.runs.stages import Stages
+from noisyzoo.scoring.class_table import row_chunks
 
 SHARES = (0.25, 0.5, 0.75, 1.0)
 STANDARD_ERRORS = 2
@@ -27,7 +27,7 @@ def judged_again(stages: Stages, course: Course, tuned: Tensor) -> tuple[Stages,
         return stages, course
     stages.steps.say(f"Judging the labels again, {share:.0%} by the fine-tuned networks")
     judges = (*audit.evidence.judges * (share < 1), "fine-tuned networks")
-    evidence = Evidence(frozen.lerp_(tuned, share).softmax(1), judges, are_probabilities=True)
+    evidence = replace(audit.evidence, judges=judges, probabilities=frozen.lerp_(tuned, share).softmax(1))
     known, stages = label_warnings(audit), copy(stages)  # other runs may share the first audit
     stages.audit = audit = audit_photos(audit.photos, audit.features, stages.cut, evidence)
     warn_of([note for note in label_warnings(audit) if note not in known])
@@ -39,10 +39,9 @@ def judged_again(stages: Stages, course: Course, tuned: Tensor) -> tuple[Stages,
 def _frozen_logits(audit: Audit) -> Tensor:
     """What the features say of each photo before its label is seen. No held-out label has a part in it."""
     photos, rows, judge = audit.photos, audit.first.rows, audit.first.judge
-    priors = torch.empty(len(photos), len(photos.class_names))
+    features = audit.evidence.features
+    priors = torch.cat([judge.prior_of(features[part]) for part in row_chunks(len(photos), judge.num_classes)])
     priors[rows] = judge.posterior.prior.dense(slice(None))
-    if len(others := np.setdiff1d(np.arange(len(photos)), rows)):
-        priors[others] = judge.judge_others(audit.evidence.rows[others], photos.labels[others]).prior.dense(slice(None))
     return priors.add_(0.01 / priors.shape[1]).log_()
 
 

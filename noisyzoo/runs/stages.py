@@ -149,7 +149,7 @@ class Stages:
 
     def _may_be_mirrored(self) -> bool:
         """Letters and arrows may not, and features that cannot judge the labels cannot tell."""
-        if self.audit.verdict.unable:
+        if self.audit.first.verdict.unable:
             return False
         assert self.features is not None
         rows = self.cut.train[stratified_sample(self.photos.labels[self.cut.train], MIRROR_SAMPLE, seed=0)]

@@ -16,7 +16,7 @@ LEAST_CONTRAST, BEYOND_CHANCE, IMAGINED = 0.25, 3, 3
 FEWEST_OF_A_KIND, LEAST_SHARE_OF_A_KIND, CONFIRMING = 8, 0.1, 3
 # The gap between two kinds: beside that between classes, beside their own spread along it, and other classes' spread.
 GAP_OF_CLASSES, GAP_OF_OWN_SPREAD, GAP_OF_OTHER_SPREAD = 0.75, 6, 5
-SAMPLE, REFINEMENTS = 512, 8
+SAMPLE, REFINEMENTS, NEIGHBOURS, APART = 512, 8, 5, 0.8
 
 
 class Kind(NamedTuple):
@@ -49,6 +49,10 @@ def find_class_faults(
         _unrecognised(labels, predicted, posterior.best(), posterior.num_classes),
     )
     sizes = torch.bincount(believed, minlength=len(hosts))
+    members = believed.argsort(stable=True).split(sizes.tolist())
+    for label, host in enumerate(hosts.tolist()):
+        if unit is not None and host >= 0 and _lie_apart(unit, members[label], members[host], groups):
+            unrecognised[label], hosts[label] = False, -1
     in_question = sizes * torch.isin(torch.arange(len(hosts)), hosts) // 2
     kinds = []
     for label, rows in () if unit is None else _second_kinds(unit, believed, groups):
@@ -79,6 +83,17 @@ def _unrecognised(labels: Tensor, predicted: Tensor, believed: Tensor, count: in
     lost = disputes > DISPUTED_SHARE * torch.bincount(labels, minlength=count)
     lost &= (contrast < LEAST_CONTRAST) & (contrast <= BEYOND_CHANCE * error)
     return lost, torch.where(lost & (to_rival >= HOST_SHARE * disputes), rivals, -1)
+
+
+def _lie_apart(unit: Tensor, own: Tensor, others: Tensor, groups: Tensor) -> bool:
+    """Heavy noise hides the difference between two classes from their labels, but not from their neighbours."""
+    step = 1 + (len(own) + len(others)) // (4 * SAMPLE)
+    own, both = own[::step], torch.cat([own[::step], others[::step]])
+    if min(len(own), len(both) - len(own)) < FEWEST_OF_A_KIND:
+        return False
+    similarity = (unit[both] @ unit[both].T).masked_fill_(groups[both, None] == groups[both], -2)
+    nearest_are_own = (similarity.topk(NEIGHBOURS).indices < len(own)).float()
+    return bool(nearest_are_own[: len(own)].mean() - nearest_are_own[len(own) :].mean() > APART)
 
 
 def _second_kinds(unit: Tensor, labels: Tensor, groups: Tensor) -> Iterator[Kind]:

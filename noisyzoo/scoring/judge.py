@@ -6,14 +6,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from noisyzoo.scoring.class_faults import Kind, find_class_faults
+from noisyzoo.scoring.class_faults import ClassFaults, Kind, find_class_faults
 from noisyzoo.scoring.class_table import ClassTable, likeliest_classes, row_chunks
-from noisyzoo.scoring.leave_one_out import LeaveOneOut
+from noisyzoo.scoring.leave_one_out import Kernel, LeaveOneOut
 from noisyzoo.scoring.look_alike_noise import errs_on_look_alikes, outweighs_mistakes, posterior_with_look_alikes
 from noisyzoo.scoring.noise_estimate import estimate_noise, unknown_noise
 from noisyzoo.scoring.noise_model import Posterior, Review, calibrate, posterior_under
 from noisyzoo.scoring.recalibration import recalibrated
-from noisyzoo.scoring.trust import BLIND, mixing_of, why_untrusted
+from noisyzoo.scoring.trust import BLIND, is_blind, mixing_of, why_untrusted
 from noisyzoo.scoring.verdict import Verdict
 
 MIN_CLASS_SIZE = 5  # with fewer samples, too little is known about a class to call any of them wrong
@@ -22,11 +22,12 @@ MIN_CLASS_SIZE = 5  # with fewer samples, too little is known about a class to c
 ROUNDS, GIVEN_SHARE = 4, 0.15
 LOOK_ALIKE_SMOOTHING = 4.0  # where errors gather on look-alikes, the fine detail of the classes' borders is noise
 BENEFIT_OF_DOUBT = 0.51  # moved to a label, it keeps the order of doubt but flags nothing
+AS_GOOD = 0.9  # the rest keeps the order of doubt
 SCORE_OF_A_KIND, SCORE_OF_A_MISFIT = 0.3, 0.1
 
 
 class LabelJudge:
-    """The evidence is `features` from backbones of these `widths`, or `probabilities` that are held out.
+    """The evidence is `probabilities` that are held out, or else `features` from backbones of these `widths`.
 
     Samples with the same number in `groups` cannot vouch for each other. `verified` labels are right, and
     `first_labels` are those from before the review, or -1 where they are lost.
@@ -54,14 +55,21 @@ class LabelJudge:
         self.review = Review(self.labels.masked_fill(~self.verified, -1), self.verified & forgotten)
         self.mixing: float | None = None
         self.look_alikes: bool | None = None
-        if features is not None:
+        if probabilities is None:
+            assert features is not None
             posterior, unit = self._learn(features, widths)
         else:
-            assert probabilities is not None
+            unit = None if features is None else Kernel(features, widths).unit(features)
             # The floor gives the exact zeros of trees and neighbours a finite logarithm.
-            parts, floor, unit = row_chunks(*probabilities.shape), 0.01 / num_classes, None
-            posterior = self._weigh((rows, (probabilities[rows][:, self.present] + floor).log()) for rows in parts)
+            parts, floor = row_chunks(*probabilities.shape), 0.01 / num_classes
+            scores = ((rows, (probabilities[rows][:, self.present] + floor).log()) for rows in parts)
+            posterior = self._weigh(scores, unit)
         self._conclude(posterior, unit)
+
+    @property
+    def unjudged(self) -> Tensor:
+        """The samples with a label that the judge cannot tell from another."""
+        return self.faults.unrecognised[self.labels] | torch.isin(self.labels, self.faults.hosts)
 
     def _learn(self, features: Tensor, widths: Sequence[int]) -> tuple[Posterior, Tensor]:
         regression, targets = (
@@ -109,13 +117,14 @@ class LabelJudge:
             self.labels, self.first_guesses, posterior, unit, self.groups, self.verified
         )
         earned, cautious = (self._earned(each, self.labels) for each in (posterior, self.cautious))
-        self.unable = why_untrusted(earned, cautious, self.first, self.mixing)
+        blind = is_blind(self.first_guesses, self.labels)
+        self.unable = BLIND if blind else why_untrusted(earned, cautious, self.first, self.mixing)
         if self.unable:
-            self.faults = replace(faults, unrecognised=torch.ones_like(faults.unrecognised))
+            self.faults = ClassFaults(torch.ones_like(faults.unrecognised), torch.full_like(faults.hosts, -1))
             earned = self._earned(posterior, self.labels)
         self.posterior = self._renamed(earned, self.present[earned.classes])
-        self.inseparable = [(*self.present[[*pair]].tolist(),) for pair in faults.inseparable if self.unable != BLIND]
-        self.kinds = [Kind(int(self.present[label]), rows) for label, rows in faults.kinds]
+        self.inseparable = [(*self.present[[*pair]].tolist(),) for pair in faults.inseparable if not blind]
+        self.kinds = [Kind(int(self.present[label]), rows) for label, rows in self.faults.kinds]
         scores = self._scores(earned)
         self.verdict = replace(
             Verdict.of(self.posterior, self.given), scores=scores, only_ranks=bool(self.unable), unable=self.unable
@@ -146,9 +155,11 @@ class LabelJudge:
         return posterior.doubts(labels).maximum(SCORE_OF_A_MISFIT * misfit)
 
     def _earned(self, posterior: Posterior, labels: Tensor) -> Posterior:
-        """Belief in a class that cannot be told from the label's counts for the label."""
+        """Belief in a class that cannot be told from the label's counts mostly for the label."""
         hosts = self.faults.hosts
-        as_good = posterior.values * (posterior.at(hosts[labels]) | (hosts[posterior.classes] == labels[:, None]))
+        as_good = (
+            AS_GOOD * posterior.values * (posterior.at(hosts[labels]) | (hosts[posterior.classes] == labels[:, None]))
+        )
         values = posterior.values - as_good + as_good.sum(1, keepdim=True) * posterior.at(labels)
         return _spare(replace(posterior, values=values), labels, self.faults.unrecognised)
 
@@ -163,6 +174,11 @@ class LabelJudge:
         posterior = _spare(posterior_under(logits.softmax(), codes, review), codes, self.sizes < MIN_CLASS_SIZE)
         classes = torch.where(scores.at(codes), labels[:, None], self.present[scores.classes])
         return self._renamed(self._earned(posterior, codes), classes)
+
+    def prior_of(self, features: Tensor) -> Tensor:
+        """[N, classes] for further samples, in which their labels have no part."""
+        logits = self.calibration.scale * self.evidence_of(features) * self.weights + self.calibration.bias
+        return torch.zeros(len(features), self.num_classes).index_copy_(1, self.present, logits.softmax(1))
 
     def _codes(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Each label's place among the classes that are present, and whether it has none."""

@@ -18,11 +18,14 @@ PASSING_SHARE, PASSING_WHERE_SUREST = 0.6, 0.2
 NEIGHBOURS, NEIGHBOURS_OF_A_CLASS, SAMPLE = 10, 0.2, 1024
 
 
+def is_blind(predicted: Tensor, labels: Tensor) -> bool:
+    """`predicted` must not have learnt from corrections, which hand each sample's own label back to it."""
+    return agreement(predicted, torch.ones(len(labels)), labels).kappa < LEAST_KAPPA
+
+
 def why_untrusted(posterior: Posterior, cautious: Posterior, labels: Tensor, mixing: float | None) -> str | None:
     sureness = cautious.prior.values.amax(1)
     found, unsure = agreement(posterior.prior.best(), sureness, labels), 1 - float(sureness.mean())
-    if found.kappa < LEAST_KAPPA:
-        return BLIND
     unsure = unsure if mixing is None else min(unsure, mixing)
     flagged = float((posterior.doubts(labels) > 0.5).double().mean())
     if flagged <= HARMLESS_SHARE or unsure <= HARMLESS_UNSURENESS:

@@ -99,7 +99,7 @@ def choose_columns(table: Table, path_column: str | None, label_column: str | No
 
     split = optional([*headers.SPLIT, *headers.SPLIT_FLAGS])
     root, verified, annotator = map(optional, (headers.ROOT, headers.VERIFIED, headers.ANNOTATOR))
-    first_label = optional(headers.FIRST_LABEL)
+    first_label = None if verified is None else optional(headers.FIRST_LABEL)  # else it is one of the labels
     if root is not None and {*values[root]} <= {"0", "1"}:  # a class, as beside leaf and stem
         root = None
     others = [
