@@ -55,6 +55,7 @@ class LabelJudge:
         self.review = Review(self.labels.masked_fill(~self.verified, -1), self.verified & forgotten)
         self.mixing: float | None = None
         self.look_alikes: bool | None = None
+        unit: Tensor | None
         if probabilities is None:
             assert features is not None
             posterior, unit = self._learn(features, widths)

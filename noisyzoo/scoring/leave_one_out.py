@@ -104,10 +104,10 @@ class LeaveOneOut:
         return plain + roots @ torch.linalg.solve(1.00001 * torch.eye(width) - roots.mT @ roots, roots.mT @ plain)
 
     def _moments(self, targets: ClassTable) -> Tensor:
-        moments = torch.zeros(self.features.shape[1], targets.num_classes)
+        moments = torch.zeros(targets.num_classes, self.features.shape[1])
         for rows in row_chunks(len(targets), targets.num_classes):
-            moments.addmm_(self.features[rows].T, targets.dense(rows))
-        return torch.cat([moments, targets.totals()[None]])
+            moments.addmm_(targets.dense(rows).T, self.features[rows])
+        return torch.cat([moments.T, targets.totals()[None]])
 
 
 def _shuffled(count: int) -> Tensor:
