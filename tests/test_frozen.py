@@ -102,7 +102,7 @@ def test_a_damaged_shard_alone_is_computed_again(damage, embedded):
 def test_an_interrupted_fill_goes_on_where_it_stopped(embedded):
     class Impatient(Steps):
         def track(self, items, total, description, done=0):
-            yield from (item for item, _ in zip(items, range(5), strict=False))
+            yield from (item for _, item in zip(range(5), items, strict=False))
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -112,7 +112,20 @@ def test_an_interrupted_fill_goes_on_where_it_stopped(embedded):
     assert sum(embedded) == 20
 
 
-def test_runs_side_by_side_compute_each_image_once(embedded):
+def test_a_run_does_not_wait_for_one_that_computes_other_images(embedded):
+    class Meanwhile(Steps):
+        def track(self, items, total, description, done=0):
+            next(items)  # which holds its lock
+            with ThreadPoolExecutor(1) as pool:
+                assert len(pool.submit(FeatureCache(backbone()).features, PIXELS[20:], QUIET).result()) == 20
+            return items
+
+    FeatureCache(backbone()).features(PIXELS[:20], Meanwhile(quiet=True))
+    assert sum(embedded) == 40
+
+
+def test_runs_side_by_side_compute_each_image_once(embedded, monkeypatch):
+    monkeypatch.setattr(cache, "BATCHES_OF_A_PART", 2)
     caches = [FeatureCache(backbone()) for _ in range(3)]
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(lambda each: each.features(PIXELS, QUIET), caches)

@@ -4,8 +4,11 @@ A folder holds shards that are written whole and named by their own SHA-256, so 
 """
 
 import hashlib
+import math
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +27,20 @@ from noisyzoo.data.digests import image_digests
 from noisyzoo.data.images import Images, decoded_at
 from noisyzoo.features.backbone import Backbone
 
-SHARD_ROWS, SECONDS_BETWEEN_SHARDS = 8192, 30
+SHARD_ROWS, SECONDS_BETWEEN_SHARDS, BATCHES_OF_A_PART = 8192, 30, 64
 STORED_AS = torch.float16
+
+
+class _Table:
+    """The features of some images, as far as they are known. `keys` are sorted, and `positions` say which is whose."""
+
+    def __init__(self, digests: np.ndarray, width: int) -> None:
+        self.keys, self.first, self.positions = np.unique(digests, return_index=True, return_inverse=True)
+        self.values = torch.empty(len(self.keys), width, dtype=STORED_AS)
+        self.missing, self.shards_read = np.ones(len(self.keys), bool), set[Path]()
+
+    def fill(self, rows: np.ndarray, values: Tensor) -> None:
+        self.values[rows], self.missing[rows] = values, False
 
 
 class FeatureCache:
@@ -37,27 +52,18 @@ class FeatureCache:
         """[N, width] in fp32, the same whether they were read or computed just now."""
         decoding = self.backbone.preprocessing
         images = decoded_at(images, decoding.resize, decoding.interpolation)
-        digests = image_digests(images) if digests is None else digests
-        keys, first, positions = np.unique(digests, return_index=True, return_inverse=True)
-        table = torch.empty(len(keys), self.backbone.width, dtype=STORED_AS)
-        missing = np.ones(len(keys), bool)
-        self._read(keys, table, missing)
-        if missing.any():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.folder / "lock")
-            try:
-                held = lock.acquire(timeout=0)
-            except Timeout:
-                steps.say(f"Waiting for another process, which is filling {self.folder}")
-                held = lock.acquire()
-            with held:
-                self._read(keys, table, missing)
-                rows = np.flatnonzero(missing)
-                rows = rows[first[rows].argsort()]  # files are read in their own order
-                for done, values in self._compute(images, first[rows], steps):
-                    table[rows[done]] = values
-                    self._write(keys[rows[done]], values)
-        return table[torch.from_numpy(positions)].float()
+        self._read(table := _Table(image_digests(images) if digests is None else digests, self.backbone.width))
+        if count := int(table.missing.sum()):
+            description = "Trying mirror images" if self.mirrored else "Computing features"
+            with closing(self._fill(table, images, steps)) as batches:
+                deque(steps.track(batches, math.ceil(count / self.backbone.batch_size), description), maxlen=0)
+        return table.values[torch.from_numpy(table.positions)].float()
+
+    def stored(self, digests: np.ndarray) -> tuple[np.ndarray, Tensor]:
+        """Which of these images are in the cache, and the features of those."""
+        self._read(table := _Table(digests, self.backbone.width))
+        found = ~table.missing[table.positions]
+        return found, table.values[torch.from_numpy(table.positions[found])].float()
 
     def describe(self) -> str:
         megabytes = sum(shard.stat().st_size for shard in self._shards()) / 1e6
@@ -66,43 +72,52 @@ class FeatureCache:
     def _shards(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9a-f]*.safetensors"))
 
-    def _read(self, keys: np.ndarray, table: Tensor, missing: np.ndarray) -> None:
-        """Fill the rows of `table` that are stored. `keys` are sorted."""
-        for shard in self._shards():
-            if not missing.any():
+    def _read(self, table: _Table) -> None:
+        keys = table.keys
+        for shard in sorted({*self._shards()} - table.shards_read):
+            if not table.missing.any():
                 return
+            table.shards_read.add(shard)
             try:
                 with safe_open(shard, "numpy") as opened:
                     stored = opened.get_tensor("keys").reshape(-1).view(keys.dtype)
                 rows = keys.searchsorted(stored).clip(max=len(keys) - 1)
-                if not (wanted := (keys[rows] == stored) & missing[rows]).any():
+                if not (wanted := (keys[rows] == stored) & table.missing[rows]).any():
                     continue
                 content = shard.read_bytes()
             except (SafetensorError, FileNotFoundError, ValueError):
                 content = b""
-            if hashlib.sha256(content).hexdigest() != shard.stem:
+            if hashlib.sha256(content).hexdigest() == shard.stem:
+                table.fill(rows[wanted], load(content)["features"][wanted])
+            else:
                 shard.unlink(missing_ok=True)
-                continue
-            table[rows[wanted]] = load(content)["features"][wanted]
-            missing[rows[wanted]] = False
 
-    def _compute(self, images: Images, indices: np.ndarray, steps: Steps) -> Iterator[tuple[slice, Tensor]]:
-        """Features for consecutive slices of `indices`, a shard's worth at a time."""
-        if not len(indices):
-            return
-        backbone, batches = self.backbone, torch.from_numpy(indices).split(self.backbone.batch_size)
+    def _fill(self, table: _Table, images: Images, steps: Steps) -> Generator[None]:
+        """A batch at a time. Processes that need the same images divide their parts, and then wait for each other."""
+        (locks := self.folder / "locks").mkdir(parents=True, exist_ok=True)
+        in_order, size = table.first.argsort(), BATCHES_OF_A_PART * self.backbone.batch_size  # as the files lie
+        for waits in (False, True):
+            if waits and table.missing.any():
+                steps.say("Waiting for another process, which is computing the same features")
+            for part in np.split(in_order, range(size, len(in_order), size)):
+                if table.missing[part].any():
+                    lock = FileLock(locks / hashlib.sha256(table.keys[part].tobytes()).hexdigest()[:16])
+                    with suppress(Timeout), lock.acquire(blocking=waits):
+                        self._read(table)
+                        yield from self._compute(table, part[table.missing[part]], images)
+
+    def _compute(self, table: _Table, rows: np.ndarray, images: Images) -> Iterator[None]:
+        backbone, batches = self.backbone, torch.from_numpy(table.first[rows]).split(self.backbone.batch_size)
         pixels = pixel_batches(images, batches, backbone.device, workers=default_workers(backbone.device))
-        held, start, end, due = [], 0, 0, time.monotonic() + SECONDS_BETWEEN_SHARDS
-        for batch in steps.track(
-            pixels, len(batches), "Trying mirror images" if self.mirrored else "Computing features"
-        ):
-            held.append(backbone.embed(batch, mirrored=self.mirrored).to(STORED_AS))
-            if not held[-1].isfinite().all():
+        start, end, due = 0, 0, time.monotonic() + SECONDS_BETWEEN_SHARDS
+        for batch in pixels if len(rows) else ():
+            if not (values := backbone.embed(batch, mirrored=self.mirrored).to(STORED_AS)).isfinite().all():
                 raise NoisyzooError(f"{backbone.name} gives NaN or infinite features. Choose another --model.")
-            end += len(batch)
-            if end == len(indices) or end - start >= SHARD_ROWS or time.monotonic() > due:
-                yield slice(start, end), torch.cat(held)
-                held, start, due = [], end, time.monotonic() + SECONDS_BETWEEN_SHARDS
+            table.fill(rows[end : (end := end + len(batch))], values)
+            if end == len(rows) or end - start >= SHARD_ROWS or time.monotonic() > due:
+                self._write(table.keys[rows[start:end]], table.values[rows[start:end]])
+                start, due = end, time.monotonic() + SECONDS_BETWEEN_SHARDS
+            yield
 
     def _write(self, keys: np.ndarray, features: Tensor) -> None:
         content = save({"keys": torch.from_numpy(keys.view(np.uint8).reshape(len(keys), -1)), "features": features})

@@ -67,7 +67,7 @@ class Stages:
         sample = self.sample
         with one_process_first():
             cache = FeatureCache(self.backbone)
-            features = cache.features(sample.images, self.steps, sample.digests)
+        features = cache.features(sample.images, self.steps, sample.digests)
         self.steps.say(cache.describe())
         return features
 
