@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from noisyzoo.scoring.noise_model import Posterior
 
-DISPUTED_SHARE, HOST_SHARE = 0.2, 0.6
+DISPUTED_SHARE, HOST_SHARE, FEWEST_HOSTED = 0.2, 0.6, 5
 LEAST_CONTRAST, BEYOND_CHANCE, IMAGINED = 0.25, 3, 3
 FEWEST_OF_A_KIND, LEAST_SHARE_OF_A_KIND, CONFIRMING = 8, 0.1, 3
 # The gap between two kinds: beside that between classes, beside their own spread along it, and other classes' spread.
@@ -82,7 +82,7 @@ def _unrecognised(labels: Tensor, predicted: Tensor, believed: Tensor, count: in
     error = (pooled * (1 - pooled) * (1 / called.clamp_min(1) + 1 / called_rival)).sqrt()
     lost = disputes > DISPUTED_SHARE * torch.bincount(labels, minlength=count)
     lost &= (contrast < LEAST_CONTRAST) & (contrast <= BEYOND_CHANCE * error)
-    return lost, torch.where(lost & (to_rival >= HOST_SHARE * disputes), rivals, -1)
+    return lost, torch.where(lost & (to_rival >= (HOST_SHARE * disputes).clamp_min(FEWEST_HOSTED)), rivals, -1)
 
 
 def _lie_apart(unit: Tensor, own: Tensor, others: Tensor, groups: Tensor) -> bool:

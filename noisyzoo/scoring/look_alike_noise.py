@@ -11,10 +11,10 @@ from torch import Tensor
 from noisyzoo.scoring.agreement import SURE_ENOUGH
 from noisyzoo.scoring.class_table import ClassTable
 from noisyzoo.scoring.noise_model import FEW_CLASSES, ITERATIONS, Posterior, Review, cluster_scale, posterior_under
+from noisyzoo.scoring.trust import mistakes_at
 
 SHARPNESS = 3.0  # of the true classes over the labeller's glance; the labels cannot tell, so it is assumed
 LEAST_NOISE, LEAST_TREND, TREND_SHARE = 0.03, 0.04, 0.8
-MISTAKES_OVER_MIXING = 2.5
 
 
 def errs_on_look_alikes(
@@ -35,12 +35,9 @@ def errs_on_look_alikes(
 
 
 def outweighs_mistakes(cautious: Posterior, labels: Tensor, mixing: float) -> bool:
-    """Whether the disputes that the cautious account leaves open are more than the classifier's own mistakes.
-
-    Those gather on look-alikes too. They grow with the square of how much the predicted classes mix among neighbours.
-    """
+    """Whether the disputes that the cautious account leaves open are more than the classifier's own mistakes."""
     disputed = (cautious.prior.best() != labels).double().mean()
-    return bool(disputed - cautious.doubts(labels).mean() > MISTAKES_OVER_MIXING * mixing**2)
+    return bool(disputed - cautious.doubts(labels).mean() > mistakes_at(mixing))
 
 
 def posterior_with_look_alikes(

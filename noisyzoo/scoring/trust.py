@@ -15,6 +15,7 @@ MISTAKEN = (
 HARMLESS_SHARE, HARMLESS_UNSURENESS = 0.025, 0.1
 # A judge's mistakes pass for wrong labels up to 0.6 times as often as it is unsure, and less where it is surest.
 PASSING_SHARE, PASSING_WHERE_SUREST = 0.6, 0.2
+MISTAKES_OVER_MIXING = 2.5
 NEIGHBOURS, NEIGHBOURS_OF_A_CLASS, SAMPLE = 10, 0.2, 1024
 
 
@@ -33,8 +34,15 @@ def why_untrusted(posterior: Posterior, cautious: Posterior, labels: Tensor, mix
     surely_wrong = float(cautious.doubts(labels).mean()) - PASSING_SHARE * unsure
     if unsure <= 1 - SURE_ENOUGH:
         surely_wrong = max(surely_wrong, found.surest_disagreement - PASSING_WHERE_SUREST * unsure)
+    if mixing is not None:
+        surely_wrong = max(surely_wrong, flagged - mistakes_at(mixing))
     mended, spoilt = surely_wrong * (1 - unsure) ** 2, flagged - surely_wrong
     return None if mended >= spoilt else MISTAKEN
+
+
+def mistakes_at(mixing: float) -> float:
+    """About the share of samples that a classifier gets wrong, as measured on photos with known classes."""
+    return MISTAKES_OVER_MIXING * mixing**2
 
 
 def mixing_of(unit: Tensor, predicted: Tensor, groups: Tensor) -> float:
