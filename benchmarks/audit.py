@@ -2,7 +2,7 @@
 
 python benchmarks/audit.py accuracy PHOTOS...
 python benchmarks/audit.py strays PHOTOS PHOTOS...      # each set gets 5% of each other one
-python benchmarks/audit.py harm PHOTOS PHOTOS...        # accuracy with those strays kept, and left out
+python benchmarks/audit.py harm PHOTOS PHOTOS...        # accuracy with such strays, and without
 python benchmarks/audit.py unseen                       # CIFAR-10 with strays from a class that it lost
 python benchmarks/audit.py copies PHOTOS...
 python benchmarks/audit.py cifair duplicates_cifar10.csv
@@ -20,17 +20,16 @@ from dataclasses import replace
 from itertools import pairwise, permutations
 from pathlib import Path
 from typing import cast
-from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
 import noisyzoo
-from noisyzoo.core.cells import write_csv
 from noisyzoo.core.hardware import choose_device
 from noisyzoo.core.steps import QUIET
 from noisyzoo.data.benchmarks import load_benchmark
@@ -42,10 +41,10 @@ from noisyzoo.recipes.fit import head_recipe
 from noisyzoo.runs.stages import Stages
 from noisyzoo.scoring.near_copies import NEIGHBOURS, group_copies
 from noisyzoo.scoring.neighbours import nearest_neighbours
-from noisyzoo.scoring.strays import SURE, find_strays
+from noisyzoo.scoring.strays import find_strays
 
 STRAY_SHARE, COPIES_OF_EACH_KIND, CIFAR_SAMPLE = 0.05, 15, 4000
-STRAY_COLUMNS = ["Recall", "Precision", "Left out", "Own photos left out", "Recall if all in one class"]
+STRAY_COLUMNS = ["Recall", "Precision", "Sure", "Own photos called sure", "Recall if all in one class"]
 Rows = Iterator[list[object]]
 
 
@@ -89,7 +88,7 @@ def embedded(photos: Photos, options: argparse.Namespace) -> Tensor:
     return cast(Tensor, stages_of(photos, options).features)
 
 
-def fitted(data: Path, options: argparse.Namespace) -> tuple[dict, list[dict], list[dict]]:
+def fitted(data: object, options: argparse.Namespace) -> tuple[dict, list[dict], list[dict]]:
     with tempfile.TemporaryDirectory() as out:
         run = noisyzoo.fit(data, out=out, model=options.model, image_size=options.image_size, quiet=True)
         return run.results, run.labels, run.annotators
@@ -151,25 +150,18 @@ def strays(options: argparse.Namespace) -> Rows:
 
 def harm(options: argparse.Namespace) -> Rows:
     """Each set gets the next one's training photos as strays, with random labels."""
-    yield ["Set", "Strays from", "Test accuracy if they are kept", "As `fit` leaves them out"]
+    yield ["Set", "Strays from", "Test accuracy with them", "Without"]
     for path, other in pairwise([*options.paths, options.paths[0]]):
         own, foreign, rng = list_user_data(path), list_user_data(other), np.random.default_rng(0)
-        count, accuracies = round(own.splits.count("train") * STRAY_SHARE / (1 - STRAY_SHARE)), []
+        count = round(own.splits.count("train") * STRAY_SHARE / (1 - STRAY_SHARE))
         rows = rng.choice(foreign.splits.count("train"), count, replace=False).tolist()
         table = {
-            "path": [
-                *(str(own.source[row]) for row in range(len(own.names))),
-                *(str(foreign.source[row]) for row in rows),
-            ],
+            "path": [*(own.source[row] for row in range(len(own.names))), *(foreign.source[row] for row in rows)],
             "label": [*own.labels, *rng.choice(sorted({*own.labels}), count)],
             "split": [*own.splits, *["train"] * count],
         }
-        with tempfile.TemporaryDirectory() as folder:
-            write_csv(Path(folder, "photos.csv"), table)
-            for limit in (0, np.inf), SURE:
-                with patch("noisyzoo.scoring.strays.SURE", limit):
-                    accuracies.append(f"{fitted(Path(folder, 'photos.csv'), options)[0]['test_accuracy']:.1f}")
-        yield [path.name, other.name, *accuracies]
+        both = (fitted(data, options)[0]["test_accuracy"] for data in (pd.DataFrame(table).astype(str), path))
+        yield [path.name, other.name, *(f"{each:.1f}" for each in both)]
 
 
 def unseen(options: argparse.Namespace) -> Rows:

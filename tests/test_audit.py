@@ -105,7 +105,7 @@ def test_strays_are_found_even_where_they_resemble_each_other():
     assert (marked[:10].sum(), marked[10:].sum() >= 8) == (0, True)
 
 
-def test_an_unusual_part_of_a_class_stays_in_training():
+def test_an_unusual_part_of_a_class_is_no_sure_stray():
     kinds = torch.cat([torch.arange(390) % 5, torch.full((10,), 5)])
     assert not strays_of(clusters(kinds), kinds % 5).sure.any()
 

@@ -57,7 +57,7 @@ def test_every_fault_is_found(run):
     expected = {
         "conflicting_copy_groups": 1,
         "leaked_test_photos": 1,
-        "train_samples": 124 - run.results["strays_left_out"],
+        "train_samples": 124,
     }
     expected |= {"test_accuracy": 100 * 29 / 30, "test_accuracy_without_leaks": 100 * 29 / 30}
     assert {key: run.results[key] for key in expected} == pytest.approx(expected)

@@ -24,7 +24,9 @@ SECOND_OPINION = "vit_base_patch32_clip_quickgelu_224.openai"
 NOT_SETTABLE = {"noise", "subset", "samples_per_class", "holdout", "model", "protocol"}
 USUAL_SIZE, LARGEST_DEFAULT_SIZE = 224, 384  # DINOv2's own 518 pixels would cost over five times as much
 MAX_IMAGE_SIZE, CROP_SHARE = 2048, 0.875
-RATE_WITHOUT_BATCH_NORM = 1e-5  # transformers lose their pretraining at the rates that suit ResNets
+# Batch normalisation makes a step count beside the weights' size, which is large in timm's ResNets. Transformers lose
+# their pretraining at such a rate.
+RATE_WITH_BATCH_NORM, RATE_WITHOUT_BATCH_NORM = 1e-3, 1e-5
 FEWEST_EPOCHS, PASSES = 5, 3_000_000  # a large set is fine-tuned for about so many passes over single photos
 
 
@@ -68,6 +70,8 @@ def finetuning_recipe(
         flip=None,
         second_opinion=head.second_opinion,
         epochs=min(FINETUNE.epochs, max(FEWEST_EPOCHS, math.ceil(PASSES / num_photos))),
-        lr=FINETUNE.lr if any(isinstance(layer, nn.BatchNorm2d) for layer in layers) else RATE_WITHOUT_BATCH_NORM,
+        lr=RATE_WITH_BATCH_NORM
+        if any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
+        else RATE_WITHOUT_BATCH_NORM,
     )
     return compose(strategy, protocol, num_classes, overrides, estimate=estimate)

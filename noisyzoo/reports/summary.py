@@ -93,8 +93,7 @@ def _advice(results: dict[str, Any]) -> str:
 
 
 def _other_faults(results: dict[str, Any]) -> Iterator[str]:
-    left_out = f", of which {results['strays_left_out']:,} were left out of training" * bool(results["strays_left_out"])
-    yield f"Photos that look like none of the classes: {results['strays']:,}{left_out}"
+    yield f"Photos that look like none of the classes: {results['strays']:,}"
     details = (
         f", with {results['photos_in_copy_groups']:,} photos; labels differ in {results['conflicting_copy_groups']:,}"
     )

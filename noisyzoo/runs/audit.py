@@ -27,7 +27,6 @@ class Audit:
     features: Tensor
     evidence: Evidence
     first: Judgement  # without the held-out labels
-    holdout: np.ndarray
     whole: Judgement
     verdict: Verdict
     guesses: np.ndarray  # the likeliest classes, best first
@@ -54,14 +53,13 @@ def audit_photos(photos: Photos, features: Tensor, cut: Cut, evidence: Evidence)
     likeness[scored], stray[scored], sure[scored] = strays.likeness, strays.likely, strays.sure
     stray, sure = stray & ~photos.verified, sure & ~photos.verified
 
-    holdout = cut.holdout[~sure[cut.holdout]]
-    first = judge_rows(photos, evidence, cut.train[~sure[cut.train]])
-    whole = judge_rows(photos, evidence, scored[~sure[scored]]) if len(holdout) else first
+    first = judge_rows(photos, evidence, cut.train)
+    whole = judge_rows(photos, evidence, scored) if len(cut.holdout) else first
 
     parts = [(whole.rows, whole.beliefs, whole.verdict)]
-    for rows in filter(len, (np.flatnonzero(sure), photos.rows("test"))):
-        beliefs = judge_others(photos, evidence, rows, whole)
-        parts.append((rows, beliefs, Verdict.of(beliefs, labels[rows])))
+    if len(test := photos.rows("test")):
+        beliefs = judge_others(photos, evidence, test, whole)
+        parts.append((test, beliefs, Verdict.of(beliefs, labels[test])))
     scores, rivals = torch.zeros(count, dtype=torch.double), labels.clone()
     guesses = np.full((count, min(GUESSES, num_classes)), -1)
     for rows, beliefs, found in parts:
@@ -71,19 +69,17 @@ def audit_photos(photos: Photos, features: Tensor, cut: Cut, evidence: Evidence)
     scores[sure], rivals[sure] = 1, labels[sure]  # a stray keeps its label, since no other is better
     verdict = replace(whole.verdict, labels=labels, scores=scores, rivals=rivals).sparing(photos.verified)
 
-    kept, estimate = len(whole.rows) / len(scored), whole.judge.estimate
-    rate, low, high = (1 - kept * (1 - each) for each in (estimate.rate, *estimate.range))
-    shift = float(verdict.scores[scored].mean()) - rate if whole.annotators else 0
-    if whole.annotators and whole.judge.unable:  # the votes still flag labels
-        estimate = replace(estimate, distrust=(whole.judge.unable,))
-    rate, low, high = np.clip(np.add((rate, low, high), shift), 0, 1).tolist()
+    noise = whole.judge.estimate
+    if not verdict.unable:  # strays and votes move the estimate
+        shift = float(verdict.scores[scored].mean()) - noise.rate
+        rate, low, high = np.clip(np.add((noise.rate, *noise.range), shift), 0, 1).tolist()
+        noise = NoiseEstimate(rate, (low, high), (whole.judge.unable,) if whole.judge.unable else noise.distrust)
     look_alikes = look_alike_classes(labels[scored], verdict.suggested[scored], num_classes, groups, neighbours)
     return Audit(
         photos,
         features,
         evidence,
         first,
-        holdout,
         whole,
         verdict,
         guesses,
@@ -92,5 +88,5 @@ def audit_photos(photos: Photos, features: Tensor, cut: Cut, evidence: Evidence)
         sure,
         strays.typical,
         [*dict.fromkeys([*whole.judge.inseparable, *look_alikes])],
-        replace(estimate, rate=rate, range=(low, high)),
+        noise,
     )

@@ -37,7 +37,7 @@ def audit_results(audit: Audit) -> dict[str, Any]:
         "suspects": int(suspect[scored].sum()),
         "verified": int(photos.verified[scored].sum()),
         "strays": int(audit.stray.sum()),
-        "strays_left_out": int(audit.sure_stray.sum()),
+        "strays_left_out": 0,
         "copy_groups": len(copies),
         "photos_in_copy_groups": sum(map(len, copies)),
         "conflicting_copy_groups": len(_conflicts(audit)),
@@ -73,8 +73,7 @@ def label_warnings(audit: Audit) -> list[Note]:
 def other_faults(audit: Audit) -> list[Note]:
     names = audit.photos.names
     findings = {
-        "Photos of none of the classes were left out of training": [*names[audit.sure_stray]],
-        "Photos may be of none of the classes, and were kept": [*names[audit.stray & ~audit.sure_stray]],
+        "Photos may be of none of the classes, and were kept": [*names[audit.stray]],
         "Near-copies have different labels": _conflicts(audit),
         "The photos hardly tell these classes apart": [*map(" and ".join, _look_alikes(audit))],
     }

@@ -31,7 +31,7 @@ def judged_again(stages: Stages, course: Course, tuned: Tensor) -> tuple[Stages,
     known, stages = label_warnings(audit), copy(stages)  # other runs may share the first audit
     stages.audit = audit = audit_photos(audit.photos, audit.features, stages.cut, evidence)
     warn_of([note for note in label_warnings(audit) if note not in known])
-    if not np.array_equal(audit.first.rows, rows):  # on another machine, a close call may have made a stray
+    if not np.array_equal(audit.first.rows, rows):  # on another machine, a close call may have made a copy
         return stages, course
     return stages, replace(course, beliefs=audit.first.lesson)
 

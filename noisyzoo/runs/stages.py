@@ -145,7 +145,7 @@ class Stages:
         flip = self._may_be_mirrored() if flip is None else flip
         if not self.settings.audit:
             return Course(self.cut.train, self.cut.holdout, self.cut.test, flip)
-        return Course(self.audit.first.rows, self.audit.holdout, self.cut.test, flip, self.audit.first.lesson)
+        return Course(self.audit.first.rows, self.cut.holdout, self.cut.test, flip, self.audit.first.lesson)
 
     def _may_be_mirrored(self) -> bool:
         """Letters and arrows may not, and features that cannot judge the labels cannot tell."""

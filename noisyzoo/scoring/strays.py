@@ -53,7 +53,7 @@ def find_strays(features: Tensor, labels: Tensor, num_classes: int, groups: Tens
         common |= _of_a_common_kind(~typical, neighbours)
         typical |= common
 
-    # Close photos with the same label may be an unusual part of their class, which training must not lose.
+    # Close photos with the same label may be an unusual part of their class, whose label is right.
     others, similarity = (each[:, :COMPANIONS] for each in neighbours)
     companions = (labels[others] == labels[:, None]) & (similarity > familiar[labels, None])
     vouched = (companions & (groups[others] != groups[:, None])).sum(1) >= VOUCHING_COMPANIONS
