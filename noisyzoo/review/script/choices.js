@@ -58,7 +58,7 @@ function reopenChanges(review, item) {
 }
 
 /**
- * A label that is given in bulk is verified only where `fit` would otherwise go against it: by leaving a stray out,
+ * A label that is given in bulk is verified only where `fit` would otherwise go against it: by marking a stray again,
  * or by correcting a suspect.
  * @param {Review} review @param {Photo} photo @param {string} label @param {boolean} bulk @returns {Change}
  */
