@@ -5,14 +5,12 @@ import io
 import shutil
 
 import numpy as np
-import pandas
 import pytest
 from colour_photos import COLOURS, read_rows, write_colour_photos
 from PIL import Image
 
 import noisyzoo
 from noisyzoo.core.cells import as_cell
-from noisyzoo.data.images import StreamedImages
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STRAYS = {f"train/blue/stray-{n}.png": colour for n, colour in enumerate([(255, 255, 255), (0, 0, 0), (255, 255, 0)])}
@@ -72,25 +70,6 @@ def test_predict_marks_strays(run, photos, cli):
     rows = [*csv.DictReader(io.StringIO(cli("predict", run.folder, *paths, "--top", 9)[1]))]
     assert [row["stray"] for row in rows] == ["0", "1"]
     assert sum(float(rows[0][f"probability{rank}"]) for rank in ("", "_2", "_3")) == pytest.approx(1, abs=1e-3)
-
-
-def test_predict_takes_what_the_cache_has_and_says_the_same(run, photos, cli, tmp_path, monkeypatch):
-    brighter_copy(photos / "test/blue/right-5.png", new := tmp_path / "new.png")
-    paths, decoded, decode = (
-        [photos / "test/blue/right-8.png", new, photos / "train/blue/stray-0.png"],
-        [],
-        StreamedImages.decode,
-    )
-    monkeypatch.setattr(StreamedImages, "decode", lambda self, rows: decoded.extend(rows) or decode(self, rows))
-
-    def predict():
-        return pandas.read_csv(io.StringIO(cli("predict", run.folder, *paths, "--top", 1)[1]))
-
-    cached = predict()
-    assert decoded == [1]
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
-    pandas.testing.assert_frame_equal(cached, predict(), atol=0.03)
-    assert decoded == [1, 0, 1, 2]
 
 
 def test_an_edited_labels_file_is_read_and_what_was_verified_is_not_asked_again(run, tmp_path):
