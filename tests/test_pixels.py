@@ -74,8 +74,8 @@ def test_predict_and_evaluate_repeat_the_scaling_of_fit(tmp_path, cli):
     # On its own, the dim class would fit 11 bits, and come out twice as bright.
     tables = [[*csv.reader(io.StringIO(cli("predict", run, root / "dim")[1]))] for root in (deep, plain)]
     assert len(tables[0]) == 7 and [row[1:] for row in tables[0]] == [row[1:] for row in tables[1]]
-    turned = LEVELS.transpose(0, 2, 1)[:, ::-1]  # which the model has not learnt
-    deep, plain = (write_set(tmp_path / f"new {depth}", DEPTHS[depth](turned)) for depth in ("12 in 16", "8 bits"))
+    shuffled = np.random.default_rng(1).permuted(LEVELS, axis=2)  # which the model has not learnt
+    deep, plain = (write_set(tmp_path / f"new {depth}", DEPTHS[depth](shuffled)) for depth in ("12 in 16", "8 bits"))
     assert noisyzoo.evaluate(run, data=deep) == noisyzoo.evaluate(run, data=plain)
 
 

@@ -242,7 +242,7 @@ def test_a_refit_does_not_ask_again_in_another_browser(visit, tmp_path):
     assert json.loads(save(page, tmp_path).read_text())["photos"] == json.loads(first.read_text())["photos"]
     press(page, "Shift+V End")
     assert selected(page) == 1  # which was dropped
-    press(page, "r Home r Shift+V Home k")
+    press(page, "r Home r Shift+V Shift+V Shift+V Shift+V Home k")
     assert changes(save(page, tmp_path)) == {6: (0, True)}
 
 
@@ -316,7 +316,9 @@ def test_a_python_data_set_with_nothing_found(visit, findings, tmp_path):
     photos = replace(findings.photos, images=images, groups=np.arange(60), root=None)
     bare = {"features": None, "stray": None, "look_alikes": (), "notes": (), "results": {}}
     page = visit(replace(findings, photos=photos, suspect=np.zeros(60, bool), scores=np.full(60, np.nan), **bare))
-    expect(page.locator("#views button")).to_have_text(["All photos 60"])
+    expect(page.locator("#views button")).to_have_text(
+        ["Next most doubtful", "Spot check", "Test spot check", "All photos 60"]
+    )
     press(page, "d")
     lines = save(page, tmp_path, "#save-csv").read_text("utf-8-sig").splitlines()
     assert (lines[0], len(lines)) == ("path,label,split,verified,first_label", 60)
@@ -361,7 +363,7 @@ def test_every_view_fits_the_screen_and_passes_axe(visit, tmp_path, width, heigh
         return box.top < 0 || box.right > innerWidth || box.height < 20 || !node.contains(top);
     }).map((node) => node.title || node.textContent)"""
     press(page, "Escape")
-    for _ in range(8):
+    for _ in range(11):
         press(page, "v")
         assert page.evaluate(out_of_view) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
@@ -369,7 +371,7 @@ def test_every_view_fits_the_screen_and_passes_axe(visit, tmp_path, width, heigh
     if not AXE.exists():
         pytest.skip("needs axe-core, which `npm ci` installs")
     page.evaluate(AXE.read_text("utf-8"))
-    for keys in [*["v"] * 8, "v v Control+a", "Escape l d", "Escape f", "Escape ?", "Escape Control+s"]:
+    for keys in [*["v"] * 11, "v v Control+a", "Escape l d", "Escape f", "Escape ?", "Escape Control+s"]:
         press(page, keys)
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
