@@ -59,12 +59,6 @@ class FeatureCache:
                 deque(steps.track(batches, math.ceil(count / self.backbone.batch_size), description), maxlen=0)
         return table.values[torch.from_numpy(table.positions)].float()
 
-    def stored(self, digests: np.ndarray) -> tuple[np.ndarray, Tensor]:
-        """Which of these images are in the cache, and the features of those."""
-        self._read(table := _Table(digests, self.backbone.width))
-        found = ~table.missing[table.positions]
-        return found, table.values[torch.from_numpy(table.positions[found])].float()
-
     def describe(self) -> str:
         megabytes = sum(shard.stat().st_size for shard in self._shards()) / 1e6
         return f"Features are cached in {self.folder} ({megabytes:,.1f} MB)."
@@ -107,10 +101,12 @@ class FeatureCache:
                         yield from self._compute(table, part[table.missing[part]], images)
 
     def _compute(self, table: _Table, rows: np.ndarray, images: Images) -> Iterator[None]:
+        if not len(rows):
+            return
         backbone, batches = self.backbone, torch.from_numpy(table.first[rows]).split(self.backbone.batch_size)
         pixels = pixel_batches(images, batches, backbone.device, workers=default_workers(backbone.device))
         start, end, due = 0, 0, time.monotonic() + SECONDS_BETWEEN_SHARDS
-        for batch in pixels if len(rows) else ():
+        for batch in pixels:
             if not (values := backbone.embed(batch, mirrored=self.mirrored).to(STORED_AS)).isfinite().all():
                 raise NoisyzooError(f"{backbone.name} gives NaN or infinite features. Choose another --model.")
             table.fill(rows[end : (end := end + len(batch))], values)

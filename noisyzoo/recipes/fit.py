@@ -65,10 +65,9 @@ def finetuning_recipe(
     kept = ("model", "model_args", "pretrained", "weights", "weights_folder", "image_size", "seed", "audit")
     protocol = replace(
         FINETUNE,
-        **{name: getattr(head, name) for name in kept},
+        **{name: getattr(head, name) for name in (*kept, "second_opinion")},
         resize=round(head.image_size / CROP_SHARE),
         flip=None,
-        second_opinion=head.second_opinion,
         epochs=min(FINETUNE.epochs, max(FEWEST_EPOCHS, math.ceil(PASSES / num_photos))),
         lr=RATE_WITH_BATCH_NORM
         if any(isinstance(layer, nn.BatchNorm2d) for layer in layers)

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from noisyzoo.scoring.agreement import BEYOND_CHANCE
+from noisyzoo.scoring.class_table import commonest_classes
 from noisyzoo.scoring.noise_model import Posterior
 
 DISPUTED_SHARE, HOST_SHARE, FEWEST_HOSTED = 0.2, 0.6, 5
-LEAST_CONTRAST, BEYOND_CHANCE, IMAGINED = 0.25, 3, 3
+LEAST_CONTRAST, IMAGINED = 0.25, 3
 FEWEST_OF_A_KIND, LEAST_SHARE_OF_A_KIND, CONFIRMING = 8, 0.1, 3
 # The gap between two kinds: beside that between classes, beside their own spread along it, and other classes' spread.
 GAP_OF_CLASSES, GAP_OF_OWN_SPREAD, GAP_OF_OTHER_SPREAD = 0.75, 6, 5
@@ -44,10 +46,8 @@ def find_class_faults(
     labels: Tensor, predicted: Tensor, posterior: Posterior, unit: Tensor | None, groups: Tensor, verified: Tensor
 ) -> ClassFaults:
     """`predicted` has not learnt from the `posterior`. Without the `unit` features, no kinds are found."""
-    believed, (unrecognised, hosts) = (
-        posterior.best(),
-        _unrecognised(labels, predicted, posterior.best(), posterior.num_classes),
-    )
+    believed = posterior.best()
+    unrecognised, hosts = _unrecognised(labels, predicted, believed, posterior.num_classes)
     sizes = torch.bincount(believed, minlength=len(hosts))
     members = believed.argsort(stable=True).split(sizes.tolist())
     for label, host in enumerate(hosts.tolist()):
@@ -66,9 +66,8 @@ def find_class_faults(
 def _unrecognised(labels: Tensor, predicted: Tensor, believed: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Among the samples labelled as a class or as its rival, the prediction must tell which have which label."""
     disputed, classes = believed != labels, torch.arange(count)
-    pairs, votes = (labels * count + believed)[disputed].unique(return_counts=True)
-    ranked = classes.scatter_reduce(0, pairs // count, votes * count + pairs % count, "amax")
-    rivals, to_rival, disputes = ranked % count, ranked // count, torch.bincount(labels[disputed], minlength=count)
+    rivals, to_rival = commonest_classes(labels[disputed], believed[disputed], count, count)
+    disputes = torch.bincount(labels[disputed], minlength=count)
     cells = (labels * count + predicted).sort().values
 
     def tally(label: Tensor, prediction: Tensor) -> Tensor:

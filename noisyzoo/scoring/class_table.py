@@ -54,6 +54,14 @@ def row_chunks(count: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
+def commonest_classes(groups: Tensor, classes: Tensor, num_groups: int, num_classes: int) -> tuple[Tensor, Tensor]:
+    """Each group's commonest class, the highest where several tie, and its count. An empty group has 0 of class 0."""
+    cells, counts = (groups * num_classes + classes).unique(return_counts=True)
+    ranked = counts * num_classes + cells % num_classes
+    best = ranked.new_zeros(num_groups).scatter_reduce_(0, cells // num_classes, ranked, "amax")
+    return best % num_classes, best // num_classes
+
+
 def likeliest_classes(
     chunks: Iterable[tuple[Tensor | slice, Tensor]], labels: Tensor, num_classes: int, width: int | None = None
 ) -> ClassTable:

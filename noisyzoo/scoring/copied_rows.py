@@ -6,9 +6,9 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from noisyzoo.scoring.class_table import row_chunks
+from noisyzoo.scoring.class_table import commonest_classes, row_chunks
+from noisyzoo.scoring.leave_one_out import UnitRows
 from noisyzoo.scoring.neighbours import Neighbours, distance, linked_groups, nearest_neighbours, random_pairs
 
 NEIGHBOURS, COLUMN_SAMPLE = 8, 4096
@@ -29,8 +29,7 @@ def copied_rows(features: Tensor, labels: Tensor) -> Tensor:
     if len(first) <= NEIGHBOURS:
         return alone
     distinct = features[first]
-    values, spread = _values_in_columns(distinct), distinct.std(0)
-    unit = normalize((distinct - distinct.mean(0)).div_((spread + 0.1 * spread.mean()).clamp_min(1e-30)))
+    values, unit = _values_in_columns(distinct), UnitRows(distinct)(distinct)
     neighbours = nearest_neighbours(unit, NEIGHBOURS)
 
     # Different samples share a row of coarse features by chance, and then other rows differ from it in very little.
@@ -76,10 +75,7 @@ def _unless_many_samples(groups: Tensor, finer: Tensor, labels: Tensor, most_sha
     """Go back to the `finer` groups where a group is much of a class, or where rows were labelled one by one."""
     numbers = groups.unique(return_inverse=True)[1]
     class_sizes = torch.bincount(labels)
-    cells, counts = (numbers * len(class_sizes) + labels).unique(return_counts=True)
-    ranked = counts * len(class_sizes) + cells % len(class_sizes)
-    best = ranked.new_zeros(int(numbers.max()) + 1).scatter_reduce_(0, cells // len(class_sizes), ranked, "amax")
-    count, commonest = best // len(class_sizes), best % len(class_sizes)
+    commonest, count = commonest_classes(numbers, labels, int(numbers.max()) + 1, len(class_sizes))
     if (count < torch.bincount(numbers)).float().mean() > MOST_MIXED_GROUPS:
         return finer
     are_copies = torch.bincount(commonest)[commonest] >= GROUPS_OF_A_CLASS

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from noisyzoo.scoring.class_faults import ClassFaults, Kind, find_class_faults
 from noisyzoo.scoring.class_table import ClassTable, likeliest_classes, row_chunks
-from noisyzoo.scoring.leave_one_out import Kernel, LeaveOneOut
+from noisyzoo.scoring.leave_one_out import LeaveOneOut, UnitRows
 from noisyzoo.scoring.look_alike_noise import errs_on_look_alikes, outweighs_mistakes, posterior_with_look_alikes
 from noisyzoo.scoring.noise_estimate import estimate_noise, unknown_noise
 from noisyzoo.scoring.noise_model import Posterior, Review, calibrate, posterior_under
@@ -60,7 +60,7 @@ class LabelJudge:
             assert features is not None
             posterior, unit = self._learn(features, widths)
         else:
-            unit = None if features is None else Kernel(features, widths).unit(features)
+            unit = None if features is None else UnitRows(features, widths)(features)
             # The floor gives the exact zeros of trees and neighbours a finite logarithm.
             parts, floor = row_chunks(*probabilities.shape), 0.01 / num_classes
             scores = ((rows, (probabilities[rows][:, self.present] + floor).log()) for rows in parts)
@@ -91,7 +91,7 @@ class LabelJudge:
         self.evidence_of = regression.predictor(targets, penalty)
         return posterior, unit
 
-    def _weigh(self, evidence: Iterable[tuple[Tensor | slice, Tensor]], unit: Tensor | None = None) -> Posterior:
+    def _weigh(self, evidence: Iterable[tuple[Tensor | slice, Tensor]], unit: Tensor | None) -> Posterior:
         """Each label against held-out scores for its sample.
 
         The kind of noise is decided the first time, when no score has learnt from the judge's own corrections.

@@ -14,8 +14,8 @@ RELATIVE_PENALTIES = 2.0 ** torch.arange(-8, 7)
 PENALTY_SAMPLE = 2048
 
 
-class Kernel:
-    """Turns features into others, whose inner products are a Gaussian kernel.
+class UnitRows:
+    """Standardises the columns as in `features`, and gives each row the length 1.
 
     `widths` divides the columns among several backbones, which then count alike.
     """
@@ -24,7 +24,17 @@ class Kernel:
         self.mean, spreads = features.mean(0), features.std(0, correction=0).split([*widths] or [features.shape[1]])
         # The floor under each spread keeps nearly constant columns from being blown up into noise.
         self.spread = torch.cat([(each + 0.1 * each.mean()) * len(each) ** 0.5 for each in spreads]).clamp_min(1e-30)
-        self.landmarks = self.unit(features[_shuffled(len(features))[: min(LANDMARKS, MAX_CELLS // len(features))]])
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return normalize((features - self.mean).div_(self.spread))
+
+
+class Kernel:
+    """Turns features into others, whose inner products are a Gaussian kernel."""
+
+    def __init__(self, features: Tensor, widths: Sequence[int] = ()) -> None:
+        self.unit = UnitRows(features, widths)
+        self.landmarks = self.unit(features[shuffled(len(features))[: min(LANDMARKS, MAX_CELLS // len(features))]])
         among_landmarks = (self.landmarks.double() @ self.landmarks.double().T - 1).exp()
         self.whitener = torch.linalg.cholesky(among_landmarks + 1e-3 * torch.eye(len(self.landmarks))).T.float()
 
@@ -34,9 +44,6 @@ class Kernel:
             similarity = (self.unit(features[rows]) @ self.landmarks.T - 1).exp()
             mapped[rows] = torch.linalg.solve_triangular(self.whitener, similarity, upper=True, left=False)
         return mapped
-
-    def unit(self, features: Tensor) -> Tensor:
-        return normalize((features - self.mean) / self.spread)
 
 
 class LeaveOneOut:
@@ -61,7 +68,7 @@ class LeaveOneOut:
     def best_penalty(self, targets: ClassTable) -> tuple[float, float]:
         """The least held-out squared error on a sample of the groups, and the ridge penalty that has it."""
         count = int(self.groups.max()) + 1
-        chosen = _shuffled(count)[self.groups] <= count * PENALTY_SAMPLE / len(targets)
+        chosen = shuffled(count)[self.groups] <= count * PENALTY_SAMPLE / len(targets)
         batches, moments = [*self._batches(chosen.nonzero().flatten(), targets.num_classes)], self._moments(targets)
 
         def error(penalty: float) -> float:
@@ -110,5 +117,5 @@ class LeaveOneOut:
         return torch.cat([moments.T, targets.totals()[None]])
 
 
-def _shuffled(count: int) -> Tensor:
+def shuffled(count: int) -> Tensor:
     return torch.randperm(count, generator=torch.Generator().manual_seed(0))

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from noisyzoo.scoring.agreement import LEAST_KAPPA, SURE_ENOUGH, agreement
 from noisyzoo.scoring.class_table import row_chunks
+from noisyzoo.scoring.leave_one_out import shuffled
 from noisyzoo.scoring.noise_model import Posterior
 
 BLIND = "The classes are hard to tell apart with this model: it agrees with the labels hardly more than by chance."
@@ -26,14 +27,15 @@ def is_blind(predicted: Tensor, labels: Tensor) -> bool:
 
 def why_untrusted(posterior: Posterior, cautious: Posterior, labels: Tensor, mixing: float | None) -> str | None:
     sureness = cautious.prior.values.amax(1)
-    found, unsure = agreement(posterior.prior.best(), sureness, labels), 1 - float(sureness.mean())
+    unsure = 1 - float(sureness.mean())
     unsure = unsure if mixing is None else min(unsure, mixing)
     flagged = float((posterior.doubts(labels) > 0.5).double().mean())
     if flagged <= HARMLESS_SHARE or unsure <= HARMLESS_UNSURENESS:
         return None
     surely_wrong = float(cautious.doubts(labels).mean()) - PASSING_SHARE * unsure
     if unsure <= 1 - SURE_ENOUGH:
-        surely_wrong = max(surely_wrong, found.surest_disagreement - PASSING_WHERE_SUREST * unsure)
+        where_surest = agreement(posterior.prior.best(), sureness, labels).surest_disagreement
+        surely_wrong = max(surely_wrong, where_surest - PASSING_WHERE_SUREST * unsure)
     if mixing is not None:
         surely_wrong = max(surely_wrong, flagged - mistakes_at(mixing))
     mended, spoilt = surely_wrong * (1 - unsure) ** 2, flagged - surely_wrong
@@ -49,7 +51,7 @@ def mixing_of(unit: Tensor, predicted: Tensor, groups: Tensor) -> float:
     """How often a sample's nearest neighbours are predicted otherwise than itself. No label has a part in it."""
     usual_size = int(torch.bincount(predicted)[predicted].median())
     count = max(1, min(NEIGHBOURS, int(NEIGHBOURS_OF_A_CLASS * usual_size)))
-    sample = torch.randperm(len(unit), generator=torch.Generator().manual_seed(0))[:SAMPLE]
+    sample = shuffled(len(unit))[:SAMPLE]
     differs = []
     for rows in (sample[part] for part in row_chunks(len(sample), len(unit) // 8 + 1)):
         nearest = (unit[rows] @ unit.T).masked_fill_(groups[rows, None] == groups, -2).topk(count).indices
